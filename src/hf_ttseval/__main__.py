@@ -1,0 +1,3 @@
+from hf_ttseval.cli.app import main
+
+main()

@@ -1,0 +1,148 @@
+"""One form for every kind of clip: a path, or the bytes of an audio file."""
+
+import io
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from numbers import Real
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+import soundfile
+
+from hf_ttseval.errors import AudioError, InputError
+
+AUDIO_SUFFIXES = (".wav", ".flac", ".ogg", ".opus", ".mp3", ".aiff", ".aif", ".au", ".caf", ".w64", ".rf64")
+MAX_CHANNELS = 8
+MIN_RATE, MAX_RATE = 4_000, 384_000
+
+
+@dataclass(frozen=True)
+class Clip:
+    """Encoded audio that is read only when needed. `data` wins if both are set."""
+
+    path: Path | None = None
+    data: bytes | None = field(default=None, repr=False)
+
+    def open(self) -> BinaryIO:
+        if self.data is not None:
+            return io.BytesIO(self.data)
+        try:
+            if self.path is None:
+                raise FileNotFoundError
+            return self.path.open("rb")
+        except FileNotFoundError:
+            raise AudioError("no audio file") from None
+        except OSError as error:
+            raise AudioError(f"the file cannot be read: {error.strerror}") from None
+
+    def read(self) -> bytes:
+        with self.open() as file:
+            return file.read()
+
+
+def wav_bytes(samples: np.ndarray, rate: int, subtype: str = "FLOAT") -> bytes:
+    """A WAV file of `samples`, shaped (frames,) or (frames, channels). Equal samples give equal bytes."""
+    buffer = io.BytesIO()
+    if subtype == "FLOAT":
+        # libsndfile stamps float files with the time of writing, which would defeat caching by content.
+        from scipy.io import wavfile
+
+        wavfile.write(buffer, rate, np.ascontiguousarray(samples, dtype=np.float32))
+    else:
+        soundfile.write(buffer, samples, rate, format="WAV", subtype=subtype)
+    return buffer.getvalue()
+
+
+def as_clip(value: Any, sampling_rate: int | None = None) -> Clip:
+    """Accept a path, bytes, `(array, rate)`, an array or tensor with `sampling_rate`, or a `datasets` audio value."""
+    if isinstance(value, Clip):
+        return value
+    if isinstance(value, str | os.PathLike):
+        return Clip(path=Path(value))
+    if isinstance(value, bytes | bytearray | memoryview):
+        return Clip(data=bytes(value))
+    if hasattr(value, "get_all_samples"):  # a torchcodec decoder
+        decoded = value.get_all_samples()
+        return _from_array(decoded.data, decoded.sample_rate)
+    if isinstance(value, Mapping):
+        return _from_mapping(value, sampling_rate)
+    if _is_array_with_rate(value):
+        return _from_array(*value)
+    if isinstance(value, list) or hasattr(value, "shape"):
+        return _from_array(value, sampling_rate)
+    raise InputError(
+        f"Expected a clip (a path, bytes, (array, rate) or a datasets audio value), found {type(value).__name__}."
+    )
+
+
+def as_clips(values: Any, sampling_rate: int | None = None, name: str = "predictions") -> list[Clip]:
+    """Accept a sequence of clips or a whole `datasets` column. `name` is the argument that errors blame."""
+    if (
+        isinstance(values, str | bytes | Mapping | os.PathLike)
+        or not isinstance(values, Iterable)
+        or _is_array_with_rate(values)
+    ):
+        raise InputError(f"{name} must be a list of clips; put a single clip in brackets.")
+    clips = []
+    for index, value in enumerate(_undecoded(values)):
+        try:
+            clips.append(as_clip(value, sampling_rate))
+        except InputError as error:
+            raise InputError(f"{name}[{index}]: {error}") from None
+    return clips
+
+
+def _undecoded(values: Any) -> Iterable[Any]:
+    """A lazy `datasets` audio column as stored, which needs no torchcodec and keeps our resampler in charge."""
+    source, column = getattr(values, "source", None), getattr(values, "column_name", None)
+    feature = (getattr(source, "features", None) or {}).get(column)
+    if source is not None and getattr(feature, "decode", False) and hasattr(source, "cast_column"):
+        return source.cast_column(column, type(feature)(decode=False))[column]
+    return values
+
+
+def _is_array_with_rate(value: Any) -> bool:
+    return (
+        isinstance(value, tuple | list)
+        and len(value) == 2
+        and isinstance(value[1], Real)
+        and (isinstance(value[0], list) or getattr(value[0], "ndim", 0) > 0)
+    )
+
+
+def _from_mapping(value: Mapping[str, Any], sampling_rate: int | None) -> Clip:
+    for key in ("array", "audio"):  # a datasets row; the output of a transformers pipeline
+        if value.get(key) is not None:
+            return _from_array(value[key], value.get("sampling_rate", sampling_rate))
+    if value.get("bytes") is not None:
+        return Clip(data=bytes(value["bytes"]))
+    if value.get("path"):
+        return Clip(path=Path(value["path"]))
+    raise InputError(f"An audio value needs 'array', 'bytes' or 'path'; found {list(value)}.")
+
+
+def _from_array(array: Any, rate: Any) -> Clip:
+    if rate is None:
+        raise InputError("An array has no sampling rate. Pass (array, rate), or sampling_rate=.")
+    if not isinstance(rate, Real) or not MIN_RATE <= float(rate) <= MAX_RATE or float(rate) % 1:
+        raise InputError(f"The sampling rate must be a whole number from {MIN_RATE} to {MAX_RATE}, not {rate!r}.")
+    if hasattr(array, "detach"):
+        array = array.detach().cpu()
+        array = array.float() if array.is_floating_point() else array
+    try:
+        samples = np.asarray(array)
+    except ValueError:
+        raise InputError("The samples do not form an array.") from None
+    if samples.dtype in (np.int16, np.int32):
+        samples = samples / -float(np.iinfo(samples.dtype).min)
+    elif samples.dtype.kind != "f":
+        raise InputError(f"Samples must be floats in [-1, 1], int16 or int32, not {samples.dtype}.")
+    if samples.ndim > 1:
+        samples = np.atleast_1d(samples.squeeze())
+    if samples.ndim == 2 and 0 < samples.shape[0] < samples.shape[1]:
+        samples = samples.T
+    if samples.ndim not in (1, 2) or (samples.ndim == 2 and not 0 < samples.shape[1] <= MAX_CHANNELS):
+        raise InputError(f"Expected one clip of up to {MAX_CHANNELS} channels, found shape {np.shape(array)}.")
+    return Clip(data=wav_bytes(samples, int(float(rate))))

@@ -1,0 +1,123 @@
+"""Reading users' text and JSON, and writing files so that a failure damages nothing."""
+
+import hashlib
+import json
+import os
+import uuid
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from hf_ttseval.errors import InputError
+
+PathLike = str | os.PathLike[str]
+Content = str | bytes | Iterable[str]
+
+MAX_TEXT_FILE_BYTES = 256 * 2**20
+
+
+def read_text(path: PathLike, max_bytes: float = MAX_TEXT_FILE_BYTES) -> str:
+    """A UTF-8 file without its byte-order mark, every line ending as `\\n`."""
+    try:
+        if (size := Path(path).stat().st_size) > max_bytes:
+            raise InputError(f"{path} holds {size / 2**20:.0f} MB; the limit is {max_bytes / 2**20:.0f} MB.")
+        return Path(path).read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{path}, line {line}: the file is not UTF-8. Save it as UTF-8 and try again.") from None
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+
+
+def numbered_lines(text: str) -> Iterator[tuple[int, str]]:
+    """The lines that are not blank, numbered from 1. Unlike `splitlines`, it leaves U+2028 and its kin in the text."""
+    return ((number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip())
+
+
+def parse_json(text: str, path: PathLike, first_line: int = 1) -> Any:
+    """Parse JSON that starts on `first_line` of `path`, naming the line of a fault."""
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        line = first_line + error.lineno - 1
+        raise InputError(f"{path}, line {line}: not valid JSON ({error.msg}, column {error.colno}).") from None
+    except (RecursionError, ValueError):
+        raise InputError(f"{path}, line {first_line}: the JSON is too deeply nested or holds a huge number.") from None
+
+
+def read_json(path: PathLike) -> Any:
+    return parse_json(read_text(path), path)
+
+
+def read_jsonl(path: PathLike, max_bytes: float = MAX_TEXT_FILE_BYTES) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Each line's number and object."""
+    for number, line in numbered_lines(read_text(path, max_bytes)):
+        record = parse_json(line, path, number)
+        if not isinstance(record, dict):
+            raise InputError(f"{path}, line {number}: expected a JSON object, found {type(record).__name__}.")
+        yield number, record
+
+
+def to_json(value: Any) -> str:
+    """Indented, strict JSON ending in a newline."""
+    return json.dumps(value, indent=2, ensure_ascii=False, allow_nan=False) + "\n"
+
+
+def to_jsonl(rows: Iterable[Mapping[str, Any]]) -> Iterator[str]:
+    # ASCII, so that no reader mistakes U+2028 in a text for the end of a line.
+    return (json.dumps(row, allow_nan=False) + "\n" for row in rows)
+
+
+def write_files(folder: PathLike, contents: Mapping[str, Content]) -> None:
+    """Write several files of one folder together.
+
+    All are staged before any is replaced, so a full disk leaves the old ones whole. The last name marks the set as
+    complete: it disappears first and appears last, so a kill never leaves old and new files posing as one set.
+    """
+    folder = Path(folder)
+    staged = {folder / name: folder / f".{uuid.uuid4().hex}.tmp" for name in contents}
+    try:
+        for (target, temporary), content in zip(staged.items(), contents.values(), strict=True):
+            target.parent.mkdir(parents=True, exist_ok=True)
+            with temporary.open("wb") as file:
+                for piece in [content] if isinstance(content, str | bytes) else content:
+                    file.write(piece.encode() if isinstance(piece, str) else piece)
+        if len(staged) > 1:
+            list(staged)[-1].unlink(missing_ok=True)
+        for target, temporary in staged.items():
+            temporary.replace(target)
+    except OSError as error:
+        raise InputError(
+            f"Cannot write {', '.join(contents)} in {folder}: {error.strerror}. Make room or choose another folder."
+        ) from None
+    finally:
+        for temporary in staged.values():
+            if os.path.lexists(temporary):
+                temporary.unlink()
+
+
+def write_file(path: PathLike, content: Content) -> None:
+    """Replace one file atomically, making its folder if need be."""
+    write_files(Path(path).parent, {Path(path).name: content})
+
+
+def sha256_file(path: PathLike) -> str:
+    digest = hashlib.sha256()
+    with Path(path).open("rb") as file:
+        while block := file.read(2**20):
+            digest.update(block)
+    return digest.hexdigest()
+
+
+def sha256_json(value: Any) -> str:
+    """A digest of JSON-like data that ignores the order of keys."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+def check_format(document: Any, newest: int, what: PathLike) -> None:
+    """Refuse a stored document that has no format version, or one that a later release wrote."""
+    version = document.get("format") if isinstance(document, dict) else None
+    if not isinstance(version, int):
+        raise InputError(f"{what} has no format version, so ttseval did not write it.")
+    if version > newest:
+        raise InputError(f"{what} has format {version}, and this release reads up to {newest}. Upgrade hf_ttseval.")

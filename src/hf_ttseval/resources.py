@@ -1,0 +1,21 @@
+"""Where the shipped data and the cache live."""
+
+import os
+from pathlib import Path
+
+_PACKAGE = Path(__file__).parent
+
+
+def data_dir(name: str) -> Path:
+    """A top-level folder of the project, such as `metrics`: inside the wheel, or in an editable checkout."""
+    packaged = _PACKAGE / "_data" / name
+    return packaged if packaged.is_dir() else _PACKAGE.parents[1] / name
+
+
+def cache_dir() -> Path:
+    """`TTSEVAL_CACHE`, else `ttseval` under the Hugging Face home."""
+    if folder := os.environ.get("TTSEVAL_CACHE"):
+        return Path(folder).expanduser()
+    from huggingface_hub import constants
+
+    return Path(os.environ.get("HF_HOME") or constants.HF_HOME).expanduser() / "ttseval"
