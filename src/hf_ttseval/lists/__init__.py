@@ -1,0 +1,1 @@
+"""Evaluation lists: their cases, file formats and sources."""

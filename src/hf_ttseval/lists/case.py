@@ -1,0 +1,47 @@
+"""A case, and a list of them."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from hf_ttseval.audio import Clip
+from hf_ttseval.files import sha256_json
+
+
+@dataclass(frozen=True)
+class Case:
+    """One text to speak. `target_audio` is its real recording; `extra` holds the list's other fields."""
+
+    id: str
+    text: str
+    prompt_text: str | None = None
+    prompt_audio: Clip | None = None
+    target_audio: Clip | None = None
+    lang: str | None = None
+    speaker: str | None = None
+    extra: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class CaseList:
+    """Cases in order. `name` can be published; `source` says where they came from and may be a local path.
+
+    A list that `is_test_half` is scored only for a milestone; one that `holds_test_half` is not for decisions.
+    """
+
+    name: str
+    source: str
+    cases: tuple[Case, ...]
+    is_test_half: bool = False
+    holds_test_half: bool = False
+
+    def __len__(self) -> int:
+        return len(self.cases)
+
+    def __iter__(self) -> Iterator[Case]:
+        return iter(self.cases)
+
+    @property
+    def digest(self) -> str:
+        """Identifies the ids and texts, whatever their order and file format."""
+        return sha256_json(sorted((case.id, case.text) for case in self.cases))

@@ -1,0 +1,22 @@
+"""The names that lists give their fields."""
+
+import re
+from collections.abc import Iterable
+
+# Each of our fields with its other spellings, in order of preference.
+ALIASES = {
+    "id": ("id", "utt_id", "utterance_id", "utt", "case_id", "sample_id", "key"),
+    "text": ("text", "target_text", "gen_text", "sentence", "transcript", "transcription"),
+    "prompt_text": ("prompt_text", "ref_text", "reference_text"),
+    "prompt_audio": ("prompt_audio", "ref_audio", "prompt_wav", "ref_wav", "reference_audio", "prompt_audio_path"),
+    "target_audio": ("target_audio", "gt_audio", "gt_wav", "target_wav", "ground_truth", "audio"),
+    "lang": ("lang", "language_id", "language"),
+    "speaker": ("speaker", "speaker_id", "spk"),
+}
+
+
+def match_fields(names: Iterable[str]) -> dict[str, str]:
+    """For each of our fields that is present, the name that it goes by. Case, spaces and hyphens do not matter."""
+    spelled = {re.sub(r"[\s-]+", "_", name.strip().lower()): name for name in names}
+    found = {field: [spelled[alias] for alias in aliases if alias in spelled] for field, aliases in ALIASES.items()}
+    return {field: present[0] for field, present in found.items() if present}

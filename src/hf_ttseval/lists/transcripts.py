@@ -1,0 +1,48 @@
+"""Reading another recogniser's output."""
+
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from hf_ttseval.errors import InputError
+from hf_ttseval.files import PathLike, numbered_lines, read_json, read_text
+from hf_ttseval.lists.fields import match_fields
+from hf_ttseval.lists.formats import read_records
+from hf_ttseval.lists.records import check_id, check_text
+
+
+def read_transcripts(source: PathLike | Mapping[str, str]) -> dict[str, str]:
+    """Transcripts by case id; an empty one means that nothing was heard.
+
+    A file is JSON lines or CSV with `id` and `hypothesis` or `text`, a JSON object from id to text, or lines of an
+    id, then a tab, `|` or space, then the text.
+    """
+    transcripts: dict[str, str] = {}
+    for where, case_id, text in _entries(source):
+        try:
+            case_id = check_id(case_id).removesuffix(".wav")
+            if case_id in transcripts:
+                raise InputError(f"the id {case_id!r} is repeated.")
+            transcripts[case_id] = check_text(text)
+        except InputError as error:
+            raise InputError(f"{where}: {error}") from None
+    return transcripts
+
+
+def _entries(source: PathLike | Mapping[str, str]) -> Iterator[tuple[str, Any, Any]]:
+    if isinstance(source, Mapping):
+        yield from ((f"transcripts[{case_id}]", case_id, text) for case_id, text in source.items())
+    elif (suffix := Path(source).suffix.lower()) == ".json" and isinstance(document := read_json(source), dict):
+        yield from _entries(document)
+    elif suffix in (".json", ".jsonl", ".csv"):
+        for where, record in read_records(Path(source), text_field="hypothesis"):
+            names = match_fields(record)
+            heard = next((name for name in record if name.lower() == "hypothesis"), names.get("text"))
+            if "id" not in names or heard is None:
+                raise InputError(f"{where}: expected 'id' and 'hypothesis' or 'text', found {', '.join(record)}.")
+            yield where, record[names["id"]], record[heard] or ""
+    else:
+        for number, line in numbered_lines(read_text(source)):
+            case_id, *text = re.split(r"[\t|]" if re.search(r"[\t|]", line) else " ", line.lstrip(), maxsplit=1)
+            yield f"{source}, line {number}", case_id, "".join(text)

@@ -1,0 +1,1 @@
+"""Text rules and edit counts."""
