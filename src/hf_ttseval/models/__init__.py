@@ -1,0 +1,1 @@
+"""Networks and their weights. Only `weights`, `pretrained` and `loaded` import without torch."""

@@ -1,0 +1,138 @@
+"""A lean forward pass over transformers' WavLM and wav2vec 2.0 modules.
+
+The frames of a batch's clips lie end to end, so matrix products are large and no padding can leak into a score.
+The convolutions and the attention work through each clip in blocks, so memory grows only linearly with its length.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from hf_ttseval.models.kernels import attention, join_heads, linear, split_heads
+
+_HOP, _RECEPTIVE_FIELD = 320, 400
+_CONVOLUTION_FRAMES = {"cpu": 100, "gpu": 1500}
+_ATTENTION_FRAMES = 512
+
+
+def frame_count(samples: int) -> int:
+    return (samples - _RECEPTIVE_FIELD) // _HOP + 1
+
+
+def hidden_states(backbone: Any, waves: Sequence[Tensor]) -> Iterator[Tensor]:
+    """The input of each layer, then the encoder's output; each is (frames of all clips, width)."""
+    lengths = [frame_count(len(wave)) for wave in waves]
+    features = torch.cat([_convolve(backbone.feature_extractor.conv_layers, wave) for wave in waves])
+    projection, encoder = backbone.feature_projection, backbone.encoder
+    state = linear(projection.layer_norm(features), projection.projection).float()
+    state = state + _positions(encoder.pos_conv_embed.conv, state.split(lengths))
+    norm_first = backbone.config.do_stable_layer_norm
+    if not norm_first:
+        state = encoder.layer_norm(state)
+    distance_bias = _distance_bias(encoder.layers[0].attention, max(lengths))
+    for layer in encoder.layers:
+        yield state
+        if norm_first:
+            state = state + _self_attention(layer.attention, layer.layer_norm(state), lengths, distance_bias)
+            state = state + _feed_forward(layer.feed_forward, layer.final_layer_norm(state))
+        else:
+            state = layer.layer_norm(state + _self_attention(layer.attention, state, lengths, distance_bias))
+            state = layer.final_layer_norm(state + _feed_forward(layer.feed_forward, state))
+    yield encoder.layer_norm(state) if norm_first else state
+
+
+def _convolve(layers: Any, wave: Tensor) -> Tensor:
+    """The convolutional front end of one clip, as (frames, channels)."""
+    first = layers[0].conv
+    windows = wave.unfold(0, first.kernel_size[0], first.stride[0])
+    first_weight, first_bias = first.weight[:, 0], None
+    if isinstance(layers[0].layer_norm, torch.nn.GroupNorm):
+        first_weight, first_bias = _fold_group_norm(first_weight, layers[0].layer_norm, windows)
+    weights = [layer.conv.weight[:, :, None].contiguous(memory_format=torch.channels_last) for layer in layers[1:]]
+    block_frames = _CONVOLUTION_FRAMES["cpu" if wave.is_cpu else "gpu"]
+    blocks = []
+    for start in range(0, frame_count(len(wave)), block_frames):
+        samples = wave[start * _HOP : (start + block_frames - 1) * _HOP + _RECEPTIVE_FIELD]
+        frames = functional.linear(samples.unfold(0, first.kernel_size[0], first.stride[0]), first_weight, first_bias)
+        frames = _activate(layers[0], frames)
+        for layer, weight in zip(layers[1:], weights, strict=True):
+            frames = _activate(layer, _convolve_frames(frames, weight, stride=layer.conv.stride[0]))
+        blocks.append(frames)
+    return torch.cat(blocks)
+
+
+def _convolve_frames(frames: Tensor, weight: Tensor, stride: int = 1, groups: int = 1) -> Tensor:
+    # As a channels-last image, which spares a transposed copy on either side of every layer norm.
+    image = frames[None, None].permute(0, 3, 1, 2)
+    return functional.conv2d(image, weight, stride=(1, stride), groups=groups)[0, :, 0].T
+
+
+def _activate(layer: Any, frames: Tensor) -> Tensor:
+    norm = getattr(layer, "layer_norm", None)
+    return functional.gelu(norm(frames) if isinstance(norm, torch.nn.LayerNorm) else frames)
+
+
+def _fold_group_norm(weight: Tensor, norm: Any, windows: Tensor) -> tuple[Tensor, Tensor]:
+    """The first convolution with its norm over time folded in. Being linear, its statistics follow from the input's."""
+    samples, taps = windows.cpu().double(), weight.cpu().double()  # on the CPU, as MPS has no float64
+    variance = (taps @ torch.cov(samples.T, correction=0) * taps).sum(1)
+    scale = norm.weight.cpu() / (variance + norm.eps).sqrt()
+    bias = norm.bias.cpu() - scale * (taps @ samples.mean(0))
+    return (taps * scale[:, None]).to(weight), bias.to(weight)
+
+
+def _positions(convolution: Any, clips: Sequence[Tensor]) -> Tensor:
+    """The positional convolution of all clips at once, with enough zeros between them to keep them apart."""
+    gap = convolution.padding[0]
+    spaced = torch.cat([functional.pad(clip, (0, 0, gap, 0)) for clip in clips])
+    weight = convolution.weight[:, :, None]
+    output = _convolve_frames(functional.pad(spaced, (0, 0, 0, gap)), weight, groups=convolution.groups)
+    starts = torch.tensor([0, *(len(clip) + gap for clip in clips[:-1])]).cumsum(0).tolist()
+    kept = [output[start : start + len(clip)] for start, clip in zip(starts, clips, strict=True)]
+    return functional.gelu(torch.cat(kept) + convolution.bias)
+
+
+def _distance_bias(first_attention: Any, frames: int) -> Tensor | None:
+    """WavLM's bias for each head and each distance from `1 - frames` to `frames - 1`; wav2vec 2.0 has none."""
+    if not hasattr(first_attention, "rel_attn_embed"):
+        return None
+    buckets = first_attention._relative_positions_bucket(torch.arange(1 - frames, frames))
+    table = first_attention.rel_attn_embed.weight
+    return table[buckets.to(table.device)].T.contiguous()
+
+
+def _self_attention(module: Any, state: Tensor, lengths: list[int], distance_bias: Tensor | None) -> Tensor:
+    heads = module.num_heads
+    queries, keys, values = (
+        split_heads(linear(state, projection), heads) for projection in (module.q_proj, module.k_proj, module.v_proj)
+    )
+    gates = None if distance_bias is None else _bias_gates(module, state)
+    pieces = []
+    start = 0
+    for length in lengths:
+        clip = slice(start, start + length)
+        for first in range(0, length, _ATTENTION_FRAMES):
+            last = min(first + _ATTENTION_FRAMES, length)
+            block = slice(start + first, start + last)
+            bias = None
+            if distance_bias is not None and gates is not None:
+                zero = distance_bias.shape[1] // 2
+                rows = distance_bias[:, zero - last + 1 : zero - first + length].unfold(1, length, 1)
+                bias = rows.flip(1).mul_(gates[:, block])
+            pieces.append(attention(queries[:, block], keys[:, clip], values[:, clip], bias))
+        start += length
+    return linear(join_heads(pieces), module.out_proj)
+
+
+def _bias_gates(module: Any, state: Tensor) -> Tensor:
+    """How strongly each head applies the distance bias at each frame, as (heads, frames, 1)."""
+    projected = module.gru_rel_pos_linear(state.unflatten(1, (module.num_heads, -1)))
+    update, reset = projected.unflatten(2, (2, 4)).sum(3).sigmoid().transpose(0, 1).chunk(2, dim=2)
+    return update * (reset * module.gru_rel_pos_const[0] - 1) + 2
+
+
+def _feed_forward(module: Any, state: Tensor) -> Tensor:
+    return linear(linear(state, module.intermediate_dense, gelu=True), module.output_dense)

@@ -1,0 +1,58 @@
+"""Whisper as F5-TTS runs it: faster-whisper with a beam of 5 and that library's other defaults."""
+
+import io
+import tempfile
+from pathlib import Path
+from types import ModuleType
+
+from hf_ttseval.errors import InputError, brief, import_extra
+from hf_ttseval.files import sha256_json
+from hf_ttseval.models.pretrained import Pretrained
+from hf_ttseval.models.runtime import Runtime
+from hf_ttseval.resources import cache_dir
+
+
+def import_faster_whisper() -> ModuleType:
+    return import_extra("faster_whisper", "f5", "Decoding as F5-TTS does")
+
+
+class BeamWhisper:
+    def __init__(self, source: Pretrained, runtime: Runtime) -> None:
+        library = import_faster_whisper()
+        folder = converted(source)
+        try:
+            self._model = library.WhisperModel(
+                str(folder),
+                device=runtime.device.type,
+                device_index=runtime.device.index or 0,
+                compute_type=runtime.precision,
+            )
+        except (RuntimeError, ValueError) as error:
+            raise InputError(f"faster-whisper cannot run {source.label} ({brief(error)}).") from error
+
+    def transcribe(self, encoded: bytes, lang: str) -> str:
+        """Takes the file itself, so that faster-whisper's own resampler and downmix apply, as upstream."""
+        segments, _ = self._model.transcribe(io.BytesIO(encoded), beam_size=5, language=lang)
+        return "".join(f" {segment.text}" for segment in segments)
+
+
+def converted(source: Pretrained) -> Path:
+    """The model in CTranslate2's format. A transformers checkpoint is converted once, into the cache."""
+    folder = source.fetch()
+    if (folder / "model.bin").is_file():
+        return folder
+    target = cache_dir() / "converted" / sha256_json(source.label)[:16]
+    if not target.is_dir():
+        from ctranslate2.converters import TransformersConverter
+        from transformers import AutoFeatureExtractor, AutoTokenizer
+
+        from hf_ttseval.models.whisper import quiet_transformers
+
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=target.parent) as scratch, quiet_transformers():
+            staged = Path(TransformersConverter(str(folder)).convert(f"{scratch}/model", quantization="float32"))
+            AutoTokenizer.from_pretrained(folder).backend_tokenizer.save(str(staged / "tokenizer.json"))
+            AutoFeatureExtractor.from_pretrained(folder).save_pretrained(staged)
+            if not target.is_dir():  # another run may have finished first
+                staged.rename(target)
+    return target

@@ -1,0 +1,59 @@
+"""A model given by Hub name or folder, pinned to the exact files that a signature names."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from hf_ttseval.downloads import file_digest, hub_file
+from hf_ttseval.errors import InputError, UnavailableError, brief
+from hf_ttseval.files import PathLike, sha256_json
+
+_SETTINGS = ["*.json", "*.txt", "*.yaml"]
+# In order of preference, so that one set of weights is fetched from a repository that holds several.
+_WEIGHTS = [
+    ["model.safetensors", "model-*.safetensors"],
+    ["model.bin", "pytorch_model.bin", "pytorch_model-*.bin", "*.ckpt"],
+]
+
+
+@dataclass(frozen=True)
+class Pretrained:
+    """`label` is `name@commit` for a Hub model and `local@digest` for a folder, whose path stays private."""
+
+    label: str
+    folder: Path
+    repo: str | None = None
+
+    @classmethod
+    def resolve(cls, model: PathLike, flag: str, config: str = "config.json") -> "Pretrained":
+        """Pin `org/name`, `org/name@revision` or a folder, fetching only `config`. Errors blame `flag`."""
+        folder = Path(model).expanduser()
+        if folder.is_dir():
+            if not (folder / config).is_file():
+                raise InputError(f"{flag}: {folder} has no {config}, so it is not a saved model.")
+            files = {file for pattern in [*_SETTINGS, *_WEIGHTS[0], *_WEIGHTS[1]] for file in folder.glob(pattern)}
+            return cls(f"local@{sha256_json({file.name: file_digest(file) for file in files})[:12]}", folder)
+        repo, _, revision = os.fspath(model).partition("@")
+        try:
+            snapshot = hub_file(repo, config, revision=revision or None).parent
+        except UnavailableError as error:
+            raise UnavailableError(
+                f"The model {model} is not a folder, and this cannot be fetched: {error}. "
+                f"Check the name and the connection, or give {flag} another model or a folder."
+            ) from error
+        return cls(f"{repo}@{snapshot.name[:12]}", snapshot, repo)
+
+    def fetch(self) -> Path:
+        """The folder, with the weights in it."""
+        if self.repo is None:
+            return self.folder
+        from huggingface_hub import snapshot_download
+
+        for patterns in _WEIGHTS:
+            try:
+                snapshot_download(self.repo, revision=self.folder.name, allow_patterns=_SETTINGS + patterns)
+            except Exception as error:  # the transport's errors differ between releases and share no base
+                raise UnavailableError(f"Cannot download {self.label} ({brief(error)}).") from error
+            if any(file for pattern in patterns for file in self.folder.glob(pattern)):
+                return self.folder
+        raise UnavailableError(f"{self.label} has no weights in the cache. Run `ttseval download` with a connection.")

@@ -1,0 +1,138 @@
+"""The SIM-o network: WavLM-large under an ECAPA-TDNN head. Attribute names are those of the checkpoint."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+from transformers import WavLMConfig, WavLMModel
+
+from hf_ttseval.audio import MODEL_RATE
+from hf_ttseval.models import weights
+from hf_ttseval.models.backbone import frame_count, hidden_states
+from hf_ttseval.models.checkpoint import load_strictly
+
+_WIDTH, _GROUPS, _BOTTLENECK = 512, 8, 128
+# Stock WavLM attention holds several frames-by-frames matrices for each head: 9 GB at 120 s.
+_LONGEST_STOCK_CLIP = 30 * MODEL_RATE
+
+
+class _Unit(nn.Module):
+    def __init__(self, inputs: int, kernel: int) -> None:
+        super().__init__()
+        self.conv = nn.Conv1d(inputs, _WIDTH, kernel, padding=kernel // 2)
+        self.bn = nn.BatchNorm1d(_WIDTH)
+
+    def forward(self, frames: Tensor) -> Tensor:
+        return self.bn(self.conv(frames).relu())
+
+
+class _GroupChain(nn.Module):
+    """Each group of channels is convolved together with the result for the group before; the last passes unchanged."""
+
+    def __init__(self, dilation: int) -> None:
+        super().__init__()
+        width = _WIDTH // _GROUPS
+        self.convs = nn.ModuleList(
+            nn.Conv1d(width, width, 3, padding=dilation, dilation=dilation) for _ in range(_GROUPS - 1)
+        )
+        self.bns = nn.ModuleList(nn.BatchNorm1d(width) for _ in range(_GROUPS - 1))
+
+    def forward(self, frames: Tensor) -> Tensor:
+        *groups, last = frames.chunk(_GROUPS, dim=1)
+        results: list[Tensor] = []
+        for group, convolution, norm in zip(groups, self.convs, self.bns, strict=True):
+            results.append(norm(convolution(group + results[-1] if results else group).relu()))
+        return torch.cat([*results, last], dim=1)
+
+
+class _ChannelGate(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.linear1 = nn.Linear(_WIDTH, _BOTTLENECK)
+        self.linear2 = nn.Linear(_BOTTLENECK, _WIDTH)
+
+    def forward(self, frames: Tensor) -> Tensor:
+        return frames * self.linear2(self.linear1(frames.mean(2)).relu()).sigmoid()[..., None]
+
+
+class _Block(nn.Module):
+    def __init__(self, dilation: int) -> None:
+        super().__init__()
+        self.Conv1dReluBn1 = _Unit(_WIDTH, 1)
+        self.Res2Conv1dReluBn = _GroupChain(dilation)
+        self.Conv1dReluBn2 = _Unit(_WIDTH, 1)
+        self.SE_Connect = _ChannelGate()
+
+    def forward(self, frames: Tensor) -> Tensor:
+        return frames + self.SE_Connect(self.Conv1dReluBn2(self.Res2Conv1dReluBn(self.Conv1dReluBn1(frames))))
+
+
+class _AttentivePooling(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.linear1 = nn.Conv1d(3 * _WIDTH, _BOTTLENECK, 1)
+        self.linear2 = nn.Conv1d(_BOTTLENECK, 3 * _WIDTH, 1)
+
+    def forward(self, frames: Tensor) -> Tensor:
+        shares = self.linear2(self.linear1(frames).tanh()).softmax(2)
+        mean = (shares * frames).sum(2)
+        variance = (shares * frames**2).sum(2) - mean**2
+        return torch.cat([mean, variance.clamp(min=1e-9).sqrt()], dim=1)
+
+
+class SpeakerNetwork(nn.Module):
+    """Turns 16 kHz clips into 256-number speaker embeddings."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.backbone = WavLMModel(
+            WavLMConfig(
+                hidden_size=1024,
+                num_hidden_layers=24,
+                num_attention_heads=16,
+                intermediate_size=4096,
+                feat_extract_norm="layer",
+                do_stable_layer_norm=True,
+                conv_bias=False,
+            )
+        )
+        self.feature_weight = nn.Parameter(torch.empty(25))
+        self.layer1 = _Unit(1024, 5)
+        self.layer2, self.layer3, self.layer4 = _Block(2), _Block(3), _Block(4)
+        self.conv = nn.Conv1d(3 * _WIDTH, 3 * _WIDTH, 1)
+        self.pooling = _AttentivePooling()
+        self.bn = nn.BatchNorm1d(6 * _WIDTH)
+        self.linear = nn.Linear(6 * _WIDTH, 256)
+
+    @classmethod
+    def load(cls, path: Path) -> "SpeakerNetwork":
+        return load_strictly(cls, path, weights.SIM_O, "feature_extract.model.", "loss_calculator.projection.weight")
+
+    def forward(self, waves: Sequence[Tensor]) -> list[Tensor]:
+        states = hidden_states(self.backbone, [_standardise(wave) for wave in waves])
+        shares = self.feature_weight.softmax(0).tolist()
+        mixed = next(states) * shares[0]
+        for share, state in zip(shares[1:], states, strict=True):
+            mixed.add_(state, alpha=share)
+        return [self._head(clip) for clip in mixed.split([frame_count(len(wave)) for wave in waves])]
+
+    def plain(self, wave: Tensor) -> Tensor:
+        """One clip through transformers' own forward pass: the reference for `forward`."""
+        if len(wave) > _LONGEST_STOCK_CLIP:
+            return self([wave])[0]
+        output = self.backbone(_standardise(wave)[None], output_hidden_states=True)
+        # Some releases fill the last of `hidden_states` before the final layer norm.
+        states = torch.cat([*output.hidden_states[:24], output.last_hidden_state])
+        return self._head((self.feature_weight.softmax(0)[:, None, None] * states).sum(0))
+
+    def _head(self, mixed: Tensor) -> Tensor:
+        second = self.layer2(self.layer1(functional.instance_norm(mixed.T[None] + 1e-6)))
+        third = self.layer3(second)
+        joined = self.conv(torch.cat([second, third, self.layer4(third)], dim=1)).relu()
+        return self.linear(self.bn(self.pooling(joined)))[0]
+
+
+def _standardise(wave: Tensor) -> Tensor:
+    return functional.layer_norm(wave, wave.shape)

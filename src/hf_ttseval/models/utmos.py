@@ -1,0 +1,43 @@
+"""The UTMOS22 strong learner: wav2vec 2.0 under an LSTM. Attribute names are those of the checkpoint."""
+
+from collections import deque
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+from transformers import Wav2Vec2Config, Wav2Vec2Model
+
+from hf_ttseval.models import weights
+from hf_ttseval.models.backbone import frame_count, hidden_states
+from hf_ttseval.models.checkpoint import load_strictly
+
+
+class UtmosNetwork(nn.Module):
+    """Predicts the mean opinion score of 16 kHz clips. As upstream, it neither normalises input nor clamps output."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.backbone = Wav2Vec2Model(Wav2Vec2Config())
+        self.domain_emb = nn.Parameter(torch.empty(1, 128))
+        self.judge_emb = nn.Parameter(torch.empty(1, 128))
+        self.blstm = nn.LSTM(1024, 512, batch_first=True, bidirectional=True)
+        self.projection = nn.Sequential(nn.Linear(1024, 2048), nn.ReLU(), nn.Linear(2048, 1))
+
+    @classmethod
+    def load(cls, path: Path) -> "UtmosNetwork":
+        return load_strictly(cls, path, weights.UTMOS, "wav2vec2.")
+
+    def forward(self, waves: Sequence[Tensor]) -> list[Tensor]:
+        (last_state,) = deque(hidden_states(self.backbone, waves), maxlen=1)
+        return [self._head(clip) for clip in last_state.split([frame_count(len(wave)) for wave in waves])]
+
+    def plain(self, wave: Tensor) -> Tensor:
+        """One clip through transformers' own forward pass: the reference for `forward`."""
+        return self._head(self.backbone(wave[None]).last_hidden_state[0])
+
+    def _head(self, frames: Tensor) -> Tensor:
+        context = torch.cat([self.domain_emb, self.judge_emb], dim=1).expand(len(frames), -1)
+        with torch.autocast(frames.device.type, enabled=False):  # not every processor has a half-precision LSTM
+            sequence, _ = self.blstm(torch.cat([frames.float(), context], dim=1)[None])
+        return self.projection(sequence).float().mean() * 2 + 3

@@ -1,0 +1,92 @@
+"""Lean encoder and decoder passes over transformers' Whisper modules."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from hf_ttseval.models.kernels import attention, join_heads, linear, split_heads
+
+KeysAndValues = tuple[Tensor, Tensor]
+
+
+@dataclass
+class DecoderMemory:
+    """What the decoder keeps of one clip, layer by layer: the audio, and the first `length` tokens."""
+
+    audio: list[KeysAndValues]
+    tokens: dict[int, KeysAndValues] = field(default_factory=dict)
+    length: int = 0
+
+
+def encode(model: Any, features: Tensor) -> list[DecoderMemory]:
+    """Hear a batch of 30 s log-mel windows."""
+    encoder = model.model.encoder
+    convolved = functional.gelu(encoder.conv2(functional.gelu(encoder.conv1(features))))
+    state = (convolved.transpose(1, 2) + encoder.embed_positions.weight).flatten(0, 1).contiguous()
+    for layer in encoder.layers:
+        projected = _project(layer.self_attn, layer.self_attn_layer_norm(state), "qkv")
+        clips = zip(*(tensor.chunk(len(features), dim=1) for tensor in projected), strict=True)
+        state += linear(join_heads([attention(*clip) for clip in clips]), layer.self_attn.out_proj)
+        state += _feed_forward(layer, state)
+    return [
+        DecoderMemory([(*_project(layer.encoder_attn, clip, "kv"),) for layer in model.model.decoder.layers])  # type: ignore[misc]
+        for clip in encoder.layer_norm(state).chunk(len(features))
+    ]
+
+
+def decode(model: Any, memories: Sequence[DecoderMemory], new_tokens: Sequence[list[int]]) -> tuple[Tensor, ...]:
+    """Feed each clip's new tokens after those that it remembers, and return the logits that follow each token.
+
+    All clips' tokens lie end to end, so the weights are read once and nothing is padded. The caller sets each
+    memory's `length` afterwards, to keep only the tokens that it accepts.
+    """
+    decoder = model.model.decoder
+    device = decoder.embed_tokens.weight.device
+    counts = [len(tokens) for tokens in new_tokens]
+    positions = [
+        torch.arange(count, device=device) + memory.length for memory, count in zip(memories, counts, strict=True)
+    ]
+    masks = [_causal_mask(places, memory.length) for memory, places in zip(memories, positions, strict=True)]
+    state = decoder.embed_tokens(torch.tensor([token for tokens in new_tokens for token in tokens], device=device))
+    state = state + decoder.embed_positions.weight[torch.cat(positions)].float()
+    for depth, layer in enumerate(decoder.layers):
+        projected = _project(layer.self_attn, layer.self_attn_layer_norm(state), "qkv")
+        clips = zip(memories, masks, *(tensor.split(counts, dim=1) for tensor in projected), strict=True)
+        pieces = [
+            attention(query, *_remember(memory, depth, key, value), mask) for memory, mask, query, key, value in clips
+        ]
+        state += linear(join_heads(pieces), layer.self_attn.out_proj)
+        (queries,) = _project(layer.encoder_attn, layer.encoder_attn_layer_norm(state), "q")
+        pieces = [
+            attention(query, *memory.audio[depth])
+            for memory, query in zip(memories, queries.split(counts, dim=1), strict=True)
+        ]
+        state += linear(join_heads(pieces), layer.encoder_attn.out_proj)
+        state += _feed_forward(layer, state)
+    return linear(decoder.layer_norm(state), model.proj_out).float().split(counts)
+
+
+def _project(module: Any, state: Tensor, kinds: str) -> list[Tensor]:
+    return [split_heads(linear(state, getattr(module, f"{kind}_proj")), module.num_heads) for kind in kinds]
+
+
+def _feed_forward(layer: Any, state: Tensor) -> Tensor:
+    return linear(linear(layer.final_layer_norm(state), layer.fc1, gelu=True), layer.fc2)
+
+
+def _causal_mask(places: Tensor, remembered: int) -> Tensor:
+    later = torch.arange(remembered + len(places), device=places.device) > places[:, None]
+    return torch.where(later, -torch.inf, 0.0)[None]
+
+
+def _remember(memory: DecoderMemory, depth: int, key: Tensor, value: Tensor) -> KeysAndValues:
+    if memory.length:
+        old_key, old_value = memory.tokens[depth]
+        key = torch.cat([old_key[:, : memory.length], key], dim=1)
+        value = torch.cat([old_value[:, : memory.length], value], dim=1)
+    memory.tokens[depth] = key, value
+    return key, value

@@ -1,0 +1,1 @@
+"""Metrics: clips in, per-case values and their aggregate out."""

@@ -1,0 +1,51 @@
+"""SIM-o: similarity of the generated voice to the original prompt recording."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from hf_ttseval.audio import MODEL_RATE, Audio
+from hf_ttseval.models.loaded import keep_loaded
+from hf_ttseval.models.weights import SIM_O
+from hf_ttseval.scorers.similarity import SimilarityScorer
+
+_SECONDS = 120
+
+
+class SimOScorer(SimilarityScorer):
+    """The cosine of WavLM-large ECAPA-TDNN embeddings, as seed-tts-eval and F5-TTS compute it."""
+
+    name = "sim_o"
+    label = "SIM-o"
+    hears_seconds = _SECONDS
+
+    @cached_property
+    def _file(self) -> Path:
+        return SIM_O.locate(self.options.sim_weights)
+
+    def signature_fields(self) -> dict[str, str]:
+        return {
+            "model": "wavlm-large-ecapa",
+            "weights": SIM_O.label(self.options.sim_weights),
+            "channels": "first",
+            "window": f"{_SECONDS}s",
+            "resampler": "sinc",
+            "precision": self.options.precision,
+            "aggregate": "mean",
+            "v": "1",
+        }
+
+    def fetch(self) -> None:
+        _ = self._file
+
+    def load(self) -> Any:
+        from hf_ttseval.models.speaker import SpeakerNetwork
+        from hf_ttseval.models.wave_model import WaveModel
+
+        runtime = self.options.runtime()
+        identity = (str(self.signature), runtime)
+        return keep_loaded(self.name, identity, lambda: WaveModel(SpeakerNetwork.load(self._file), runtime))
+
+    def measure(self, clips: Sequence[Audio], texts: Sequence[str]) -> list[Any]:
+        return self.load()([clip.first_channel_16k[: _SECONDS * MODEL_RATE] for clip in clips], self.options.plain)

@@ -1,0 +1,61 @@
+"""UTMOS: predicted naturalness."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from hf_ttseval.audio import MODEL_RATE, Audio
+from hf_ttseval.lists.case import Case
+from hf_ttseval.models.loaded import keep_loaded
+from hf_ttseval.models.weights import UTMOS
+from hf_ttseval.scorers.base import Measured, Metric, Row, Scorer
+
+_SECONDS = 120
+
+
+class UtmosScorer(Scorer):
+    """The UTMOS22 strong learner's opinion score, nominally 1 to 5 and not clamped. A failed case gets 1."""
+
+    name = "utmos"
+    hears_seconds = _SECONDS
+
+    @cached_property
+    def _file(self) -> Path:
+        return UTMOS.locate(self.options.utmos_weights)
+
+    def metrics(self) -> list[Metric]:
+        return [Metric(self.name, "UTMOS", self.name, higher_is_better=True)]
+
+    def signature_fields(self) -> dict[str, str]:
+        return {
+            "model": "utmos22-strong",
+            "weights": UTMOS.label(self.options.utmos_weights),
+            "channels": "mean",
+            "window": f"{_SECONDS}s",
+            "resampler": "sinc",
+            "precision": self.options.precision,
+            "aggregate": "mean",
+            "v": "1",
+        }
+
+    def fetch(self) -> None:
+        _ = self._file
+
+    def load(self) -> Any:
+        from hf_ttseval.models.utmos import UtmosNetwork
+        from hf_ttseval.models.wave_model import WaveModel
+
+        runtime = self.options.runtime()
+        identity = (str(self.signature), runtime)
+        return keep_loaded(self.name, identity, lambda: WaveModel(UtmosNetwork.load(self._file), runtime))
+
+    def measure(self, clips: Sequence[Audio], texts: Sequence[str]) -> list[Any]:
+        return self.load()([clip.mono_16k[: _SECONDS * MODEL_RATE] for clip in clips], self.options.plain)
+
+    def score(self, case: Case, clip: Measured | None, prompt: Measured | None) -> Row:
+        assert clip is not None
+        return {self.name: clip.value}
+
+    def floor(self, case: Case) -> Row:
+        return {self.name: 1.0}
