@@ -1,0 +1,1 @@
+"""The `ttseval` command: arguments in, one library call, Rich output. Commands import the library late."""

@@ -1,0 +1,56 @@
+"""The command's entry point."""
+
+import os
+import sys
+from importlib import import_module, util
+from typing import Annotated
+
+import typer
+
+from hf_ttseval.cli.output import print_error
+from hf_ttseval.errors import TTSEvalError
+from hf_ttseval.version import __version__
+
+# Each has `register(app)`; this is their order in the help.
+_COMMAND_MODULES = ("demo", "score", "compare", "validate", "publish", "lists", "generate", "bench", "acting", "setup")
+
+app = typer.Typer(
+    name="ttseval",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"ttseval {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Evaluate text-to-speech: score it, compare checkpoints, check engines and publish gated results."""
+
+
+for _name in _COMMAND_MODULES:
+    if util.find_spec(f"hf_ttseval.cli.{_name}"):
+        import_module(f"hf_ttseval.cli.{_name}").register(app)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Exit with 0 on success, 1 if a check did not pass, and 2 for bad input or something unavailable."""
+    os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+    try:
+        app(arguments, prog_name="ttseval")
+    except TTSEvalError as error:
+        print_error(str(error))
+        sys.exit(error.exit_status)
+    except OSError as error:
+        print_error(f"{error.filename}: {error.strerror}." if error.filename else str(error))
+        sys.exit(TTSEvalError.exit_status)

@@ -1,0 +1,88 @@
+"""Terminal output. Results go to standard output; progress, notes and errors to standard error."""
+
+import contextlib
+import sys
+import time
+from collections.abc import Callable, Iterator
+from datetime import timedelta
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from hf_ttseval.files import to_json
+
+# No markup, so that users' brackets stay text. Style a cell by passing a `Text`.
+console = Console(markup=False, highlight=False, emoji=False)
+notes = Console(markup=False, highlight=False, emoji=False, stderr=True)
+
+_LOG_EVERY_SECONDS = 15
+
+
+def print_json(value: Any) -> None:
+    sys.stdout.write(to_json(value))
+
+
+def print_line(text: str, style: str | None = None) -> None:
+    """A line that is never broken, so that a path or a signature can be copied."""
+    console.print(text, style=style, soft_wrap=True)
+
+
+def print_note(text: str) -> None:
+    notes.print(text, style="yellow", soft_wrap=True)
+
+
+def print_error(text: str) -> None:
+    notes.print(Text.assemble(("Error: ", "bold red"), text), soft_wrap=True)
+
+
+def new_table(*columns: str, title: str | None = None) -> Table:
+    table = Table(title=title, title_justify="left", title_style="bold", box=box.SIMPLE_HEAD)
+    for column in columns:
+        table.add_column(column, overflow="fold")
+    return table
+
+
+@contextlib.contextmanager
+def show_progress() -> Iterator[Callable[[str, int, int], None]]:
+    """A callback for `(stage, done, total)`: a bar with the time left in a terminal, and occasional lines in a log."""
+    if not notes.is_terminal:
+        yield _log_progress()
+        return
+    from rich import progress
+
+    columns = (
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+    )
+    with progress.Progress(
+        *columns, progress.TimeRemainingColumn(), console=notes, transient=True, speed_estimate_period=3600
+    ) as bars:
+        tasks: dict[str, progress.TaskID] = {}
+
+        def update(stage: str, done: int, total: int) -> None:
+            if stage not in tasks:
+                tasks[stage] = bars.add_task(stage)
+            bars.update(tasks[stage], completed=done, total=total)
+
+        yield update
+
+
+def _log_progress() -> Callable[[str, int, int], None]:
+    started: dict[str, float] = {}
+    last_line = time.monotonic()
+
+    def update(stage: str, done: int, total: int) -> None:
+        nonlocal last_line
+        now = time.monotonic()
+        if stage not in started or done == 0:
+            started[stage] = now
+        if done and now - last_line > _LOG_EVERY_SECONDS:
+            left = timedelta(seconds=round((now - started[stage]) * (total - done) / done))
+            notes.print(f"{stage}: {done} of {total}, {left} left")
+            last_line = now
+
+    return update

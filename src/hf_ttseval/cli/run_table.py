@@ -1,0 +1,26 @@
+"""A run on the terminal."""
+
+from typing import TYPE_CHECKING
+
+from hf_ttseval.cli.output import console, new_table, print_line
+
+if TYPE_CHECKING:
+    from hf_ttseval.runs.folder import Run
+
+_IDS_SHOWN = 3
+
+
+def print_run(run: "Run") -> None:
+    cases = f"{run['count']} of {run['list']['count']}" if run.partial else run["count"]
+    table = new_table("Metric", "Score", "95% interval")
+    for name, metric in run.metrics.items():
+        interval = run["intervals"].get(name)
+        shown = " to ".join(map(metric.show, interval)) if interval else "too few cases"
+        table.add_row(f"{metric.label} {'↑' if metric.higher_is_better else '↓'}", metric.show(run[name]), shown)
+    print_line(f"{run.name}: {cases} cases of {run['list']['name']}, {run['failed']} failed", "bold")
+    console.print(table)
+    for flag, ids in run["flagged"].items():
+        more = f" and {len(ids) - _IDS_SHOWN} more" if len(ids) > _IDS_SHOWN else ""
+        print_line(f"{flag}: {', '.join(ids[:_IDS_SHOWN])}{more}", "yellow")
+    for signature in run["signatures"].values():
+        print_line(signature, "dim")

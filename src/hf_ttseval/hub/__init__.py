@@ -1,0 +1,1 @@
+"""Cards, and commits to the Hub."""

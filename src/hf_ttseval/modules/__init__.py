@@ -1,0 +1,1 @@
+"""The `evaluate` classes behind the folders in `metrics/`. Only `install` imports without `evaluate`."""

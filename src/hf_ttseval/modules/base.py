@@ -1,0 +1,108 @@
+"""What our `evaluate` modules share: checked inputs of any form, and no state left over after an error."""
+
+import contextlib
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, ClassVar
+
+import datasets
+import evaluate
+
+from hf_ttseval.audio import Clip, as_clips
+from hf_ttseval.errors import InputError
+from hf_ttseval.version import __version__
+
+# Not `Audio()`, which needs torchcodec and alters samples.
+CLIP_FEATURE = {"path": datasets.Value("large_string"), "bytes": datasets.Value("large_binary")}
+TEXT_FEATURE = datasets.Value("large_string")
+
+_PLURALS = {"prediction": "predictions", "reference": "references", "prompt": "prompts", "transcript": "transcripts"}
+_INPUT_NAMES = tuple(_PLURALS.values())
+
+
+def store_clips(values: Any, sampling_rate: int | None, name: str = "predictions") -> list[dict[str, Any]]:
+    """Any clips as values of `CLIP_FEATURE`."""
+    clips = as_clips(values, sampling_rate, name)
+    return [{"path": clip.path and str(clip.path.absolute()), "bytes": clip.data} for clip in clips]
+
+
+def stored_clip(stored: Mapping[str, Any]) -> Clip:
+    return Clip(path=Path(stored["path"]) if stored["path"] else None, data=stored["bytes"])
+
+
+def as_list(values: Any, name: str) -> list[Any]:
+    if isinstance(values, str | bytes | Mapping) or not isinstance(values, Iterable):
+        raise InputError(f"{name} must be a list with one entry for each case, not {type(values).__name__}.")
+    return list(values)
+
+
+class Module(evaluate.Metric):
+    """A subclass declares its stored `columns`, fills them in `_encode` and scores them in `_score`.
+
+    `evaluate.combine` hands every input and option to every module, so each takes what it needs and no more.
+    """
+
+    columns: ClassVar[dict[str, Any]]
+    citation_text: ClassVar[str] = ""
+
+    def _encode(self, inputs: Mapping[str, Any], sampling_rate: int | None) -> dict[str, list[Any]]:
+        """Check the given inputs (`predictions`, `references`, `prompts`, `transcripts`) and return the columns."""
+        raise NotImplementedError
+
+    def _score(self, columns: Mapping[str, list[Any]], options: dict[str, Any]) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def _info(self) -> evaluate.MetricInfo:
+        summary, _, usage = (self.__doc__ or "").partition("\n")
+        return evaluate.MetricInfo(
+            description=summary,
+            citation=self.citation_text,
+            inputs_description=usage,
+            features=datasets.Features(self.columns),
+            license="Apache-2.0",
+        )
+
+    def add(self, *, sampling_rate: int | None = None, **inputs: Any) -> None:
+        """Add one case, to be scored by the next `compute`."""
+        batch = {_PLURALS.get(name, name): [value] for name, value in inputs.items() if value is not None}
+        self.add_batch(sampling_rate=sampling_rate, **batch)
+
+    def add_batch(self, *, sampling_rate: int | None = None, **inputs: Any) -> None:
+        """Add several cases, to be scored by the next `compute`. A rejected batch adds nothing."""
+        if unknown := [name for name in inputs if name not in _INPUT_NAMES]:
+            raise InputError(f"'{unknown[0]}' is not an input. Options go to compute().")
+        columns = self._encode({name: value for name, value in inputs.items() if value is not None}, sampling_rate)
+        if len({len(column) for column in columns.values()}) > 1:
+            counts = " and ".join(f"{len(column)} {name}" for name, column in columns.items())
+            raise InputError(f"The inputs differ in length: {counts}.")
+        if any(columns.values()):
+            super().add_batch(**columns)
+
+    def compute(self, *, sampling_rate: int | None = None, **keywords: Any) -> dict[str, Any] | None:
+        """Score the given cases, with any added before. Afterwards, even after an error, none is left over."""
+        inputs = {name: value for name in _INPUT_NAMES if (value := keywords.pop(name, None)) is not None}
+        try:
+            if inputs:
+                self.add_batch(sampling_rate=sampling_rate, **inputs)
+            if self.writer is None:
+                raise InputError("There is nothing to score. Pass predictions, or add some first.")
+            return super().compute(options=keywords)
+        except BaseException:
+            self._forget()
+            raise
+
+    def _compute(self, *, options: dict[str, Any], **columns: list[Any]) -> dict[str, Any]:  # type: ignore[override]
+        return {**self._score(columns, options), "ttseval_version": __version__}
+
+    def _forget(self) -> None:
+        if self.writer is not None:
+            self.writer.close()
+        files = [self.cache_file_name, *(self.file_paths or [])]
+        locks = [self.filelock, *(self.filelocks or [])]
+        self.writer = self.buf_writer = self.data = self.selected_feature_format = None
+        self.cache_file_name = self.filelock = self.file_paths = self.filelocks = None
+        for file, lock in zip(files, locks, strict=True):
+            if file and lock and lock.is_locked:
+                with contextlib.suppress(OSError):
+                    Path(file).unlink()
+                lock.release(force=True)

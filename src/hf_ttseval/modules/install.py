@@ -1,0 +1,59 @@
+"""Loading the shipped `evaluate` modules without the Hub."""
+
+import hashlib
+import os
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from hf_ttseval.errors import InputError, unknown_name
+from hf_ttseval.files import write_file
+from hf_ttseval.resources import data_dir
+
+DEFAULT_NAMESPACE = "ttseval"
+
+
+def module_scripts() -> dict[str, Path]:
+    """The script of each folder in `metrics/`, by name."""
+    scripts = (folder / f"{folder.name}.py" for folder in sorted(data_dir("metrics").iterdir()))
+    return {script.stem: script for script in scripts if script.is_file()}
+
+
+def load(name: str, **options: Any) -> Any:
+    """A shipped module such as `sim_o`, with no set-up and no network. `options` go to `evaluate.load`."""
+    import evaluate
+
+    scripts = module_scripts()
+    short = name.removeprefix(f"{DEFAULT_NAMESPACE}/")
+    short = "wer_en_v2" if short == "wer" else short
+    if short not in scripts:
+        raise unknown_name("module", name, scripts)
+    return evaluate.load(str(scripts[short]), **options)
+
+
+def install_metrics(namespace: str = DEFAULT_NAMESPACE) -> list[str]:
+    """Make `evaluate.load("<namespace>/<name>")` work offline, and return those names.
+
+    The scripts go where `evaluate` looks when the Hub has no such Space; a published Space takes precedence.
+    """
+    from evaluate import config
+    from huggingface_hub.utils import validate_repo_id
+
+    try:
+        validate_repo_id(f"{namespace}/module")
+    except ValueError:
+        raise InputError(f"{namespace!r} is not a Hub user or organisation name.") from None
+    modules = Path(config.HF_MODULES_CACHE) / "evaluate_modules" / "metrics"
+    for name, script in module_scripts().items():
+        content = script.read_bytes()
+        installed = modules / f"{namespace}--{name}" / hashlib.sha256(content).hexdigest() / script.name
+        # An empty folder of that name would disable evaluate's fallback, so a finished one is renamed into place.
+        if not installed.parent.is_dir():
+            installed.parent.parent.mkdir(parents=True, exist_ok=True)
+            staged = Path(tempfile.mkdtemp(dir=installed.parent.parent))
+            write_file(staged / script.name, content)
+            staged.chmod(installed.parent.parent.stat().st_mode)
+            staged.rename(installed.parent)
+        write_file(installed, content)
+        os.utime(installed)  # the newest copy wins
+    return [f"{namespace}/{name}" for name in module_scripts()]

@@ -1,0 +1,77 @@
+"""`evaluate` modules that wrap a scorer. They run the same pipeline as `ttseval score`."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, ClassVar
+
+from hf_ttseval.audio import AUDIO_SUFFIXES, Clip
+from hf_ttseval.errors import InputError
+from hf_ttseval.lists.case import Case
+from hf_ttseval.lists.language import list_language
+from hf_ttseval.modules.base import CLIP_FEATURE, Module, store_clips, stored_clip
+from hf_ttseval.runs.cache import DiskStore
+from hf_ttseval.runs.pipeline import score_cases
+from hf_ttseval.runs.summary import summarize
+from hf_ttseval.scorers.options import ScorerOptions
+from hf_ttseval.scorers.registry import build_scorers
+
+_RUN_FOLDER_ENTRIES = ("format", "metrics", "signatures", "signature_fields")
+
+
+class ScorerModule(Module):
+    """For a scorer that needs only the clip; a subclass names the `scorer`."""
+
+    scorer: ClassVar[str]
+    columns: ClassVar[dict[str, Any]] = {"predictions": CLIP_FEATURE}
+
+    def _encode(self, inputs: Mapping[str, Any], sampling_rate: int | None) -> dict[str, list[Any]]:
+        if "predictions" not in inputs:
+            raise InputError(f"{self.scorer} needs predictions: the generated clips.")
+        return {"predictions": store_clips(inputs["predictions"], sampling_rate)}
+
+    def _score(self, columns: Mapping[str, list[Any]], options: dict[str, Any]) -> dict[str, Any]:
+        clips = [stored_clip(stored) for stored in columns["predictions"]]
+        prompts = [stored_clip(stored) for stored in columns.get("prompts", [])] or [None] * len(clips)
+        return self._run(
+            [Case(str(index), "", prompt_audio=prompt) for index, prompt in enumerate(prompts)], clips, options
+        )
+
+    def _run(self, cases: Sequence[Case], clips: Sequence[Clip | None], keywords: dict[str, Any]) -> dict[str, Any]:
+        allow_failed, cache = keywords.pop("allow_failed", False), keywords.pop("cache", False)
+        options = ScorerOptions.from_keywords(keywords)
+        (scorer,) = build_scorers([self.scorer], replace(options, lang=list_language(cases, options.lang)))
+        store = DiskStore() if cache else {}
+        rows = score_cases(cases, clips, [scorer], store, allow_failed=allow_failed, allow_flag="allow_failed=True")
+        summary = summarize(rows, [scorer])
+        return {
+            **{key: value for key, value in summary.items() if key not in _RUN_FOLDER_ENTRIES},
+            "scores": [row[scorer.metrics()[0].name] for row in rows],
+            "signature": str(scorer.signature),
+            "signature_fields": dict(scorer.signature.fields),
+            "flagged": {flag: [int(index) for index in indices] for flag, indices in summary["flagged"].items()},
+            "errors": [row["error"] for row in rows],
+            **self._details(rows),
+        }
+
+    def _details(self, rows: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+        return {}
+
+
+class SimilarityModule(ScorerModule):
+    """For a scorer that compares each clip with a prompt, given as `prompts` or, outside `combine`, as `references`."""
+
+    columns: ClassVar[dict[str, Any]] = {"predictions": CLIP_FEATURE, "prompts": CLIP_FEATURE}
+
+    def _encode(self, inputs: Mapping[str, Any], sampling_rate: int | None) -> dict[str, list[Any]]:
+        name = "prompts" if "prompts" in inputs else "references"
+        if name not in inputs:
+            raise InputError(f"{self.scorer} needs the prompt recordings, as references= or prompts=.")
+        prompts = store_clips(inputs[name], sampling_rate, name)
+        if name == "references" and prompts and all(_is_sentence(prompt["path"]) for prompt in prompts):
+            raise InputError(f"references holds texts, and {self.scorer} needs recordings. Pass them as prompts=.")
+        return {**super()._encode(inputs, sampling_rate), "prompts": prompts}
+
+
+def _is_sentence(path: str | None) -> bool:
+    return path is not None and not os.path.lexists(path) and not path.lower().endswith(AUDIO_SUFFIXES)

@@ -1,0 +1,64 @@
+"""The module behind `metrics/wer_en_v2`."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
+
+from hf_ttseval.errors import InputError
+from hf_ttseval.lists.case import Case
+from hf_ttseval.lists.records import check_text
+from hf_ttseval.modules.base import CLIP_FEATURE, TEXT_FEATURE, as_list, stored_clip
+from hf_ttseval.modules.scorer_module import ScorerModule
+
+
+class WerEnV2(ScorerModule):
+    """Word and character error rate of synthesised speech, as Whisper hears it.
+
+    Args:
+        predictions: The generated clips.
+        references: The texts that they should say.
+        transcripts: What a recogniser heard, in place of `predictions`; no model is then loaded.
+        protocol: en-v2 (the default), seed-tts-eval or f5-tts.
+        asr: A Whisper's name or folder; by default openai/whisper-large-v3.
+
+    Returns:
+        `wer` and `cer` as fractions, the per-case `scores` and `hypotheses`, and the `signature`.
+    """
+
+    scorer = "wer"
+    columns: ClassVar[dict[str, Any]] = {
+        "predictions": {**CLIP_FEATURE, "transcript": TEXT_FEATURE},
+        "references": TEXT_FEATURE,
+    }
+    citation_text = "Radford et al., Robust Speech Recognition via Large-Scale Weak Supervision, arXiv:2212.04356"
+
+    def _encode(self, inputs: Mapping[str, Any], sampling_rate: int | None) -> dict[str, list[Any]]:
+        if "references" not in inputs or not inputs.keys() & {"predictions", "transcripts"}:
+            raise InputError("WER needs references (the texts), with predictions (clips) or transcripts (texts).")
+        if "transcripts" in inputs:
+            heard = [{"path": None, "bytes": None, "transcript": text} for text in _texts(inputs, "transcripts")]
+        else:
+            heard = [{**clip, "transcript": None} for clip in super()._encode(inputs, sampling_rate)["predictions"]]
+        return {"predictions": heard, "references": _texts(inputs, "references")}
+
+    def _score(self, columns: Mapping[str, list[Any]], options: dict[str, Any]) -> dict[str, Any]:
+        cases = [Case(str(index), text) for index, text in enumerate(columns["references"])]
+        transcripts = {case.id: heard["transcript"] for case, heard in zip(cases, columns["predictions"], strict=True)}
+        given = [text is not None for text in transcripts.values()]
+        if all(given):
+            return self._run(cases, [None] * len(cases), {**options, "transcripts": transcripts})
+        if any(given):
+            raise InputError("Some cases were added as clips and some as transcripts. Score them apart.")
+        return self._run(cases, [stored_clip(heard) for heard in columns["predictions"]], options)
+
+    def _details(self, rows: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+        return {"hypotheses": [row["hypothesis"] for row in rows]}
+
+
+def _texts(inputs: Mapping[str, Any], name: str) -> list[str]:
+    texts = as_list(inputs[name], name)
+    for index, text in enumerate(texts):
+        try:
+            check_text(text)
+        except InputError as error:
+            raise InputError(f"{name}[{index}]: {error}") from None
+    return texts

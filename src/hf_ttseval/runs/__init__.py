@@ -1,0 +1,1 @@
+"""Scoring a list: checks, the cache, measuring, and the run folder."""

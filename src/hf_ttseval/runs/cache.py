@@ -1,0 +1,70 @@
+"""Measurements stored by audio content and scorer.
+
+One small file an entry, renamed into place: safe under kills and concurrent runs, on network file systems too.
+"""
+
+import hashlib
+import json
+import os
+import shutil
+from pathlib import Path
+from typing import Any, Protocol
+
+from hf_ttseval.errors import InputError
+from hf_ttseval.files import write_file
+from hf_ttseval.resources import cache_dir
+
+Key = tuple[str, str]
+
+_FOLDER = "measurements-1"
+
+
+def entry_key(kind: str, *identity: str) -> Key:
+    return kind, hashlib.sha256("\0".join(identity).encode()).hexdigest()
+
+
+class Store(Protocol):
+    """A dict is one."""
+
+    def get(self, key: Key, /) -> Any: ...
+
+    def __setitem__(self, key: Key, value: Any, /) -> None: ...
+
+
+class DiskStore:
+    def __init__(self, folder: Path | None = None) -> None:
+        self.folder = folder or cache_dir() / _FOLDER
+
+    def get(self, key: Key) -> Any:
+        """The stored value, or None if it is absent or damaged."""
+        try:
+            return json.loads(self._path(key).read_bytes())["value"]
+        except (OSError, ValueError, KeyError, TypeError):
+            return None
+
+    def __setitem__(self, key: Key, value: Any) -> None:
+        try:
+            write_file(self._path(key), json.dumps({"value": value}))
+        except InputError as error:
+            raise InputError(f"{error} To move the cache, set TTSEVAL_CACHE; to do without, pass --no-cache.") from None
+
+    def _path(self, key: Key) -> Path:
+        kind, digest = key
+        return self.folder.joinpath(kind, digest[:2], f"{digest[2:]}.json")
+
+
+def cache_info() -> dict[str, Any]:
+    """The cache's folder, with the entries and bytes of each kind of measurement."""
+    kinds = {}
+    for kind in sorted((cache_dir() / _FOLDER).glob("*/")):
+        sizes = [entry.stat().st_size for entry in kind.glob("*/*.json")]
+        kinds[kind.name] = {"entries": len(sizes), "bytes": sum(sizes)}
+    return {"folder": str(cache_dir()), "kinds": kinds}
+
+
+def clear_cache() -> int:
+    """Delete every stored measurement and return their number. Downloads, and anything else there, stay."""
+    entries = sum(kind["entries"] for kind in cache_info()["kinds"].values())
+    if os.path.lexists(folder := cache_dir() / _FOLDER):
+        shutil.rmtree(folder)
+    return entries

@@ -1,0 +1,1 @@
+"""Whole jobs that join several parts, as the commands run them."""
