@@ -6,14 +6,32 @@ from typing import Any
 import numpy as np
 
 from hf_ttseval.scorers.base import Metric, Row
+from hf_ttseval.stats import CONFIDENCE, DRAWS, SEED, Bootstrap, Units, choose_units
 
 
 def summary_intervals(rows: Sequence[Row], metrics: Sequence[Metric]) -> dict[str, Any]:
-    """The summary's `intervals`, as `[low, high]` for each metric."""
-    intervals = {}
-    for metric in metrics:
-        terms = np.array([metric.terms(row) for row in rows], dtype=float)
-        random = np.random.default_rng(0)
-        sums = np.array([terms[random.integers(len(rows), size=len(rows))].sum(0) for _ in range(1000)])
-        intervals[metric.name] = np.quantile(sums[:, 0] / np.maximum(1, sums[:, 1]), [0.025, 0.975]).tolist()
-    return {"intervals": intervals}
+    """The summary's `intervals`, `[low, high]` for each metric or None for a single case, and how they were made."""
+    units = choose_units(rows)
+    bootstrap = Bootstrap(metric_terms(rows, metrics), units.of_case)
+    return {
+        "intervals": {metric.name: bootstrap.interval(index) for index, metric in enumerate(metrics)},
+        "bootstrap": describe_bootstrap(units),
+    }
+
+
+def metric_terms(rows: Sequence[Row], metrics: Sequence[Metric]) -> np.ndarray:
+    """What each case adds to each metric's numerator and denominator, shaped (cases, metrics, 2)."""
+    terms = (term for row in rows for metric in metrics for term in metric.terms(row))
+    return np.fromiter(terms, dtype=float).reshape(len(rows), len(metrics), 2)
+
+
+def describe_bootstrap(units: Units, draws: int = DRAWS, seed: int = SEED) -> dict[str, Any]:
+    return {
+        "method": "expanded-percentile",
+        "confidence": CONFIDENCE,
+        "unit": units.kind,
+        "units": units.count,
+        "draws": draws,
+        "seed": seed,
+        "note": units.note,
+    }

@@ -1,0 +1,112 @@
+"""The cluster bootstrap, with expanded percentile intervals.
+
+A plain percentile interval is too narrow when there are few clusters: the draws spread by a factor of
+sqrt((n - 1) / n) too little, and their tails are normal where Student's t is called for. The expanded interval
+(Hesterberg, "What Teachers Should Know About the Bootstrap", 2015) reads the same draws at levels that make up for
+both. Our n is the effective number of clusters, which is smaller when their sizes are uneven.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtr, ndtri, stdtr, stdtrit
+
+from hf_ttseval.errors import InputError
+
+CONFIDENCE = 0.95
+ALPHA = 0.05
+POWER = 0.8
+DRAWS, MIN_DRAWS, MAX_DRAWS = 5000, 1000, 1_000_000
+SEED = 0
+
+_BLOCK_PICKS = 2**17
+_DECIMALS = 12  # beyond this, a difference is rounding in the sums
+
+
+@dataclass(frozen=True)
+class Difference:
+    """One score minus another. `detectable` is the smallest true difference that would be shown 4 times in 5."""
+
+    value: float
+    low: float | None
+    high: float | None
+    p: float
+    detectable: float | None
+
+
+class Bootstrap:
+    """Several scores recomputed on the same draws of whole units, so that any two of them are paired.
+
+    Args:
+        terms: Shaped (cases, scores, 2): what each case adds to each score's numerator and denominator.
+        unit_of_case: Each case's unit, numbered from 0 without gaps.
+    """
+
+    def __init__(self, terms: np.ndarray, unit_of_case: np.ndarray, draws: int = DRAWS, seed: int = SEED) -> None:
+        if not MIN_DRAWS <= draws <= MAX_DRAWS:
+            raise InputError(f"The number of draws must be from {MIN_DRAWS} to {MAX_DRAWS}, not {draws}.")
+        if seed < 0:
+            raise InputError(f"The seed must be 0 or more, not {seed}.")
+        sizes = np.bincount(unit_of_case)
+        self._sums = np.zeros((len(sizes), *terms.shape[1:]))
+        np.add.at(self._sums, unit_of_case, terms)
+        self.scores = _ratios(self._sums.sum(axis=0))
+        self.draws = _resample(self._sums, draws, seed)
+        effective_units = max(2.0, sizes.sum() ** 2 / np.square(sizes).sum())  # Kish's
+        self._freedom = effective_units - 1
+        self._widening = math.sqrt(effective_units / self._freedom)
+        #: The share of the draws that lies beyond each end of an interval.
+        self.tail = float(ndtr(self._widening * stdtrit(self._freedom, ALPHA / 2)))
+
+    def interval(self, score: int) -> list[float] | None:
+        """`[low, high]`, or None for a single unit."""
+        return self._ends(self.draws[:, score]) if len(self._sums) > 1 else None
+
+    def difference(self, score: int, baseline: int, tests: int = 1) -> Difference:
+        """`score` minus `baseline`. `tests` is how many verdicts share the 5%, which only `detectable` allows for."""
+        value = round(float(self.scores[score] - self.scores[baseline]), _DECIMALS) + 0.0
+        if len(self._sums) == 1:
+            return Difference(value, None, None, 1.0, None)
+        draws = np.round(self.draws[:, score] - self.draws[:, baseline], _DECIMALS) + 0.0
+        # If k units differ, chance alone turns them all one way once in 2 ** (k - 1); the bootstrap cannot see that.
+        differing = int(np.round(self._sums[:, score] - self._sums[:, baseline], _DECIMALS).any(axis=1).sum())
+        p = min(1.0, max(self._p(value, draws), 2.0 ** (1 - differing), 1 / (len(draws) + 1)))
+        low, high = self._ends(draws)
+        if p >= ALPHA:
+            low, high = min(low, 0.0), max(high, 0.0)
+        reach = stdtrit(self._freedom, 1 - ALPHA / tests / 2) + stdtrit(self._freedom, POWER)
+        can_detect = 2.0 ** (1 - len(self._sums)) < ALPHA / tests
+        detectable = round(float(reach * self._widening * draws.std()), _DECIMALS) if can_detect else None
+        return Difference(value, low, high, p, detectable or None)
+
+    def _ends(self, draws: np.ndarray) -> list[float]:
+        return np.quantile(draws, [self.tail, 1 - self.tail]).tolist()
+
+    def _p(self, value: float, draws: np.ndarray) -> float:
+        """The level at which the expanded interval would just reach zero."""
+        beyond = min(np.count_nonzero(draws <= 0), np.count_nonzero(draws >= 0))
+        distance = -ndtri(min(0.5, (beyond + 1) / (len(draws) + 1)))
+        if beyond == 0:  # the draws cannot resolve it, so their spread says how far off zero is
+            distance = max(distance, abs(value) / max(draws.std(), 10.0**-_DECIMALS))
+        return float(2 * stdtr(self._freedom, -distance / self._widening))
+
+
+def _ratios(sums: np.ndarray) -> np.ndarray:
+    return sums[..., 0] / np.maximum(1, sums[..., 1])
+
+
+def _resample(sums: np.ndarray, draws: int, seed: int) -> np.ndarray:
+    """The scores of each draw, made in blocks so that memory does not grow with the list."""
+    units, scores, _ = sums.shape
+    columns = sums.reshape(units, -1)
+    random = np.random.default_rng(seed)
+    drawn = np.empty((draws, scores))
+    block = max(1, _BLOCK_PICKS // units)
+    for start in range(0, draws, block):
+        size = min(block, draws - start)
+        picks = random.integers(units, size=(size, units))
+        picks += units * np.arange(size)[:, None]
+        times = np.bincount(picks.ravel(), minlength=size * units).reshape(size, units)
+        drawn[start : start + size] = _ratios((times @ columns).reshape(size, scores, 2))
+    return drawn

@@ -1,0 +1,57 @@
+"""What is resampled. One speaker's cases rise and fall together, so they are drawn together."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from hf_ttseval.errors import InputError, unknown_name
+
+MIN_CLUSTERS = 10
+
+_FIELDS = {"speaker": "speaker", "prompt": "prompt_id", "case": "id"}
+
+
+@dataclass(frozen=True)
+class Units:
+    """`of_case` holds each case's unit, numbered from 0. A unit's `kind` is speaker, prompt or case."""
+
+    kind: str
+    of_case: np.ndarray
+    note: str | None = None
+
+    @property
+    def count(self) -> int:
+        return int(self.of_case.max()) + 1
+
+
+def choose_units(rows: Sequence[Mapping[str, Any]], resample: str = "auto") -> Units:
+    """Speakers, else prompts, else cases; or the kind that `resample` names. Too few clusters give way to cases."""
+    if resample not in ("auto", *_FIELDS):
+        raise unknown_name("unit to resample", resample, ("auto", *_FIELDS))
+    present = [kind for kind, field in _FIELDS.items() if any(_has(row, field) for row in rows)]
+    if resample not in ("auto", *present):
+        raise InputError(f"The cases have no {resample} to resample. Choose from: {', '.join(present)}.")
+    kind = present[0] if resample == "auto" else resample
+    units = _numbered(rows, kind)
+    if kind == "case" or units.count >= MIN_CLUSTERS:
+        return units
+    voices = f"one {kind}" if units.count == 1 else f"only {units.count} {kind}s"
+    note = (
+        f"With {voices} (under {MIN_CLUSTERS}), single cases are resampled: "
+        f"the intervals hold for {'this voice' if units.count == 1 else 'these voices'}, not for others."
+    )
+    return Units("case", _numbered(rows, "case").of_case, note)
+
+
+def _has(row: Mapping[str, Any], field: str) -> bool:
+    return row.get(field) not in (None, "")
+
+
+def _numbered(rows: Sequence[Mapping[str, Any]], kind: str) -> Units:
+    """Numbered by name, so that the order of the cases changes no draw. A case without `kind` takes the next kind."""
+    fields = list(_FIELDS.values())[list(_FIELDS).index(kind) :]
+    names = [next((field, str(row[field])) for field in fields if _has(row, field)) for row in rows]
+    numbers = {name: number for number, name in enumerate(sorted(set(names)))}
+    return Units(kind, np.array([numbers[name] for name in names]))
