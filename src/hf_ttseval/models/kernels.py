@@ -1,17 +1,35 @@
-"""Float32 matrix products and attention, by the fastest route that this processor has."""
+"""Float32 matrix products and attention, by the fastest route that this processor has.
+
+torch sends float32 products to MKL, which leaves half of an AMD processor's vector width unused. oneDNN, which torch
+also ships, uses all of it on any maker's. Its public route, MKLDNN tensors, copies every input and output and
+measured slower, so we call the operator that `torch.compile` emits, after checking that it exists and is right.
+"""
+
+import platform
+from functools import cache
+from pathlib import Path
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+_QUERY_BLOCK = 256
+_FEWEST_QUERIES = 128
+# Beyond this, exp gives subnormal numbers: nothing to a sum of float32, but a hundred times slower to multiply.
+_LOWEST_EXPONENT = -60.0
+
 
 def linear(inputs: Tensor, layer: nn.Linear, gelu: bool = False) -> Tensor:
+    if _suits_onednn(inputs):
+        return _onednn_product(inputs, layer.weight, layer.bias, gelu)
     outputs = functional.linear(inputs, layer.weight, layer.bias)
     return functional.gelu(outputs) if gelu else outputs
 
 
 def attention(query: Tensor, key: Tensor, value: Tensor, bias: Tensor | None = None) -> Tensor:
     """Scaled dot-product attention of one sequence. Inputs are (heads, frames, width), and so is the result."""
+    if query.shape[1] >= _FEWEST_QUERIES and _suits_onednn(query) and not mkl_is_tuned():
+        return _onednn_attention(query, key, value, bias)
     mask = None if bias is None else bias[None].to(query.dtype)
     return functional.scaled_dot_product_attention(query[None], key[None], value[None], attn_mask=mask)[0]
 
@@ -23,3 +41,45 @@ def split_heads(frames: Tensor, heads: int) -> Tensor:
 def join_heads(pieces: list[Tensor]) -> Tensor:
     """Consecutive results of `attention` as one (frames, heads * width) tensor."""
     return torch.cat([piece.transpose(0, 1) for piece in pieces]).flatten(1)
+
+
+@cache
+def mkl_is_tuned() -> bool:
+    """Whether torch's fused attention, built on MKL, runs at full width. By maker, not by timing, so that runs repeat."""
+    cpuinfo = Path("/proc/cpuinfo")
+    processor = cpuinfo.read_text() if cpuinfo.is_file() else platform.processor()
+    return "AuthenticAMD" not in processor or torch.backends.cpu.get_cpu_capability() != "AVX512"
+
+
+def _suits_onednn(inputs: Tensor) -> bool:
+    return inputs.is_cpu and inputs.dtype == torch.float32 and not torch.is_autocast_enabled("cpu") and _onednn_works()
+
+
+@cache
+def _onednn_works() -> bool:
+    if platform.machine().lower() not in ("x86_64", "amd64"):
+        return False
+    inputs, weight = torch.linspace(-1, 1, 48).view(3, 16), torch.linspace(1, -1, 80).view(5, 16)
+    try:
+        return torch.allclose(_onednn_product(inputs, weight, gelu=True), functional.gelu(inputs @ weight.T), atol=1e-5)
+    except (AttributeError, RuntimeError):
+        return False
+
+
+def _onednn_product(inputs: Tensor, weight: Tensor, bias: Tensor | None = None, gelu: bool = False) -> Tensor:
+    return torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "gelu" if gelu else "none", [], "none" if gelu else "")
+
+
+def _onednn_attention(query: Tensor, key: Tensor, value: Tensor, bias: Tensor | None) -> Tensor:
+    """One head and one block of queries at a time, so that the scores stay in the processor's cache."""
+    query, key, value = (query * query.shape[2] ** -0.5).contiguous(), key.contiguous(), value.mT.contiguous()
+    output = torch.empty_like(query)
+    for head in range(len(query)):
+        for start in range(0, query.shape[1], _QUERY_BLOCK):
+            block = slice(start, start + _QUERY_BLOCK)
+            scores = _onednn_product(query[head, block], key[head])
+            if bias is not None:
+                scores += bias[head % len(bias), block]
+            scores.sub_(scores.amax(1, keepdim=True)).clamp_(min=_LOWEST_EXPONENT).exp_()
+            torch.div(_onednn_product(scores, value[head]), scores.sum(1, keepdim=True), out=output[head, block])
+    return output
