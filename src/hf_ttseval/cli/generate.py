@@ -1,0 +1,99 @@
+"""`ttseval generate`, and the options that name an engine."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Option
+
+from hf_ttseval.cli import options
+from hf_ttseval.cli.output import print_json, print_line, print_note, show_progress
+from hf_ttseval.errors import CheckFailed
+
+EngineName = Annotated[
+    str,
+    Option(
+        "--engine", metavar="ENGINE", help="piper:VOICE, transformers:MODEL, command:TEMPLATE, a URL or module:factory."
+    ),
+]
+EngineOptions = Annotated[
+    list[str] | None, Option("--option", metavar="KEY=VALUE", help="An option of the engine. Repeatable.")
+]
+Timeout = Annotated[float, Option(metavar="SECONDS", help="The time allowed for one request; 0 for no limit.")]
+
+
+def register(app: typer.Typer) -> None:
+    app.command(rich_help_panel="Engines")(generate)
+
+
+def json_values(pairs: list[str] | None, flag: str) -> dict[str, Any]:
+    """Repeated `KEY=VALUE` arguments. A value that is JSON is read as such, so `0.50` is a number; others are text."""
+    return {key: _json_value(written) for key, written in options.parse_pairs(pairs, flag).items()}
+
+
+def _json_value(written: str) -> Any:
+    try:
+        value = json.loads({"True": "true", "False": "false"}.get(written, written))
+        json.dumps(value, allow_nan=False)
+    except (ValueError, RecursionError):
+        return written
+    return value
+
+
+def generate(
+    engine: EngineName,
+    list_name: options.ListName,
+    out: Annotated[Path, Option(metavar="DIR", help="The folder for <id>.wav and generation.json.")],
+    option: EngineOptions = None,
+    seed: Annotated[int, Option(metavar="N", help="Each case's seed is derived from this and its id.")] = 0,
+    stream: Annotated[bool, Option("--stream", help="Ask the engine for a stream, and save it whole.")] = False,
+    audio_root: options.AudioRoot = None,
+    source: options.Sources = None,
+    pass_field: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Another field of the list for the engine. Repeatable.")
+    ] = None,
+    limit: options.Limit = None,
+    timeout: Timeout = 300,
+    overwrite: Annotated[bool, Option("--overwrite", help="Start again, replacing the audio in --out.")] = False,
+    as_json: options.Json = False,
+) -> None:
+    """Speak a list with any engine. Run it again to resume."""
+    from hf_ttseval.runs.generate import generate as generate_list
+
+    with show_progress() as progress:
+        record = generate_list(
+            engine,
+            list_name,
+            out,
+            options=json_values(option, "--option"),
+            seed=seed,
+            stream=stream,
+            audio_root=audio_root,
+            sources=options.parse_pairs(source, "--source"),
+            pass_fields=pass_field or (),
+            limit=limit,
+            timeout=timeout,
+            overwrite=overwrite,
+            progress=progress,
+        )
+    if as_json:
+        print_json(record)
+    else:
+        _print_generation(record, out)
+    if failed := [f"{case_id}, {entry['error']}" for case_id, entry in record["cases"].items() if entry["error"]]:
+        raise CheckFailed(
+            f"{len(failed)} of {record['count']} cases failed (first: {failed[0]}). "
+            "generation.json gives each cause. Run the same command to try them again."
+        )
+
+
+def _print_generation(record: dict[str, Any], out: Path) -> None:
+    print_line(f"{record['engine']}: {record['count'] - record['failed']} of {record['count']} cases in {out}", "bold")
+    if record["rtf"] is not None:
+        seconds = f"{record['audio_seconds']:.1f} s of audio in {record['wall_seconds']:.1f} s"
+        print_line(f"{seconds}, RTF {record['rtf']:.3f}")
+    if record["unused_fields"]:
+        print_note(f"Not used by this engine: {', '.join(record['unused_fields'])}.")
+    if record["truncated"]:
+        print_note(f"{record['truncated']} cases stopped at the token budget.")

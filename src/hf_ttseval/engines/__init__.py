@@ -1,0 +1,1 @@
+"""Things that speak, behind one interface. `Session` loads an engine once and times its requests."""

@@ -1,0 +1,86 @@
+"""Piper voices, which stream a sentence at a time."""
+
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+from hf_ttseval.downloads import file_digest, hub_file
+from hf_ttseval.engines.base import Chunk, Engine, Events, Request, take_option
+from hf_ttseval.errors import InputError, UnavailableError, import_extra, unknown_name
+from hf_ttseval.files import read_json
+
+VOICES_REPO = "rhasspy/piper-voices"
+
+_SYNTHESIS_OPTIONS: dict[str, type] = {
+    "noise_scale": float,
+    "noise_w_scale": float,
+    "length_scale": float,
+    "speaker_id": int,
+    "volume": float,
+    "normalize_audio": bool,
+}
+_PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider"}
+
+
+class PiperEngine(Engine):
+    """Its noise is drawn inside the ONNX graph, out of a seed's reach: only zero noise repeats."""
+
+    family = "piper"
+    uses = ()
+    streams = True
+
+    def __init__(self, voice: str, options: dict[str, Any]) -> None:
+        given = {name: take_option(options, name, kind) for name, kind in _SYNTHESIS_OPTIONS.items()}
+        given = {name: value for name, value in given.items() if value is not None}
+        self.backend = take_option(options, "device", str, "cpu")
+        threads = take_option(options, "threads", int)
+        if options:
+            raise unknown_name("Piper option", next(iter(options)), [*_SYNTHESIS_OPTIONS, "device", "threads"])
+        piper = import_extra("piper", "piper", "The Piper engine")
+        weights, settings = _voice_files(voice)
+        config = piper.PiperConfig.from_dict(read_json(settings))
+        self._voice = piper.PiperVoice(session=_onnx_session(weights, self.backend, threads), config=config)
+        self._synthesis = piper.SynthesisConfig(**given)
+        self.model = f"piper:{weights.stem}@{file_digest(weights)[:12]}"
+        self.samples = any(given.get(name, getattr(config, name)) for name in ("noise_scale", "noise_w_scale"))
+
+    def speak(self, request: Request, stream: bool) -> Events:
+        for sentence in self._voice.synthesize(request.text, self._synthesis):
+            yield Chunk(sentence.audio_float_array, sentence.sample_rate)
+
+
+def _voice_files(voice: str) -> tuple[Path, Path]:
+    if voice.endswith(".onnx"):
+        weights = Path(voice).expanduser()
+        if not weights.is_file():
+            raise InputError(f"There is no Piper voice file {weights}.")
+        return weights, Path(f"{weights}.json")
+    if not (match := re.fullmatch(r"(([a-z]+)_[A-Z]+)-(\w+)-(\w+)", voice)):
+        raise InputError(
+            f"{voice!r} is not a Piper voice. Give a name such as en_US-ljspeech-medium, or an .onnx file."
+        )
+    locale, language, speaker, quality = match.groups()
+    file = f"{language}/{locale}/{speaker}/{quality}/{voice}.onnx"
+    try:
+        settings = hub_file(VOICES_REPO, f"{file}.json")
+        return hub_file(VOICES_REPO, file), settings
+    except UnavailableError as error:
+        raise UnavailableError(
+            f"Cannot fetch {error}. Check the voice's name and the connection, or give piper:FILE.onnx."
+        ) from error
+
+
+def _onnx_session(weights: Path, device: str | None, threads: int | None) -> Any:
+    import onnxruntime
+
+    if device not in _PROVIDERS:
+        raise unknown_name("Piper device", device, _PROVIDERS)
+    settings = onnxruntime.SessionOptions()
+    limit = os.environ.get("OMP_NUM_THREADS", "")  # which onnxruntime does not read itself
+    settings.intra_op_num_threads = threads or (int(limit) if limit.isdecimal() else 0)
+    if _PROVIDERS[device] in onnxruntime.get_available_providers():
+        session = onnxruntime.InferenceSession(str(weights), settings, providers=[_PROVIDERS[device]])
+        if _PROVIDERS[device] in session.get_providers():  # it falls back to the CPU without an error
+            return session
+    raise UnavailableError(f"onnxruntime cannot use {device} here. Install onnxruntime-gpu, or use device=cpu.")

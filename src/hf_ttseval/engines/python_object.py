@@ -1,0 +1,162 @@
+"""Any Python function or object that speaks, called with the request fields that its signature names."""
+
+import asyncio
+import inspect
+import io
+import sys
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from functools import reduce
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import soundfile
+
+from hf_ttseval.audio import as_clip
+from hf_ttseval.engines.base import Chunk, Ending, Engine, Events, Request
+from hf_ttseval.errors import InputError, brief, unknown_name
+from hf_ttseval.lists.fields import ALIASES
+
+# Other names that a parameter may give a request field.
+_FIELD_OF = {
+    **dict.fromkeys(ALIASES["prompt_audio"], "voice_ref"),
+    **dict.fromkeys(ALIASES["prompt_text"], "reference_text"),
+    "lang": "language",
+    "max_new_tokens": "max_tokens",
+}
+_METHODS = ("synthesize", "speak", "generate", "__call__")
+_DECLARED = ("samples", "needs_reference", "tokens_per_second", "backend")
+
+
+def import_engine(module: str, name: str, options: dict[str, Any], declared: Mapping[str, Any]) -> Engine:
+    """Call `name(**options)` of a module or a .py file. A function whose first parameter is `text` is the engine."""
+    file = Path(module).expanduser() if module.endswith(".py") else None
+    if file and not file.is_file():
+        raise InputError(f"There is no engine file {module}.")
+    sys.path.insert(0, str(file.parent.absolute() if file else Path.cwd()))
+    module = file.stem if file else module
+    try:
+        imported = import_module(module)
+    except ModuleNotFoundError as error:
+        raise InputError(f"Cannot import the engine {module} ({brief(error)}). Install it, or give FILE.py.") from None
+    if file and not (imported.__file__ and file.samefile(imported.__file__)):
+        raise InputError(f"The engine file {file} has the name of another module. Rename it.")
+    try:
+        factory: Any = reduce(getattr, name.split("."), imported)
+    except AttributeError:
+        raise unknown_name(f"factory in {module}", name, (key for key in vars(imported) if key[0] != "_")) from None
+    label = f"{module}:{name}"
+    if not callable(factory) or list(inspect.signature(factory).parameters)[:1] in (["text"], ["request"]):
+        return wrap_object(factory, options, label)
+    signature = inspect.signature(factory)
+    options = {**options, **{key: value for key, value in declared.items() if key in signature.parameters}}
+    try:
+        signature.bind(**options)
+    except TypeError as error:
+        raise InputError(f"{label} does not fit the options given: {error}. Use --option KEY=VALUE.") from None
+    return wrap_object(factory(**options), {}, label)
+
+
+def wrap_object(speaker: Any, options: dict[str, Any], label: str | None = None) -> Engine:
+    """An `Engine` as it is, or an adapter that passes `options` in every call."""
+    if not isinstance(speaker, Engine):
+        return ObjectEngine(speaker, options, label or getattr(speaker, "__name__", type(speaker).__name__))
+    if options:
+        raise InputError(f"The engine is already built, so it cannot take the option {next(iter(options))!r}.")
+    speaker.model = speaker.model or label or ""
+    return speaker
+
+
+class ObjectEngine(Engine):
+    """Global random generators are left alone: seeding them here would hide an engine that ignores its seed."""
+
+    def __init__(self, speaker: Any, options: dict[str, Any], label: str) -> None:
+        methods = [getattr(speaker, name, None) for name in (*_METHODS, "stream")]
+        offline = speaker if inspect.isroutine(speaker) else next(filter(callable, methods), None)
+        if offline is None:
+            raise InputError(
+                f"{label} gave a {type(speaker).__name__}, which cannot speak. "
+                "Return a function of the text, or an object with synthesize(text, ...)."
+            )
+        streaming = methods[-1] if callable(methods[-1]) else offline
+        self._speaker, self._calls = speaker, {False: _Call(offline, options), True: _Call(streaming, options)}
+        self._loop: asyncio.AbstractEventLoop | None = None
+        self.model, self.streams = label, True
+        calls = self._calls.values()
+        self.uses = None if any(call.takes_all for call in calls) else [name for call in calls for name in call.names]
+        self.needs_reference = "voice_ref" in self._calls[False].required
+        for name in _DECLARED:
+            if isinstance(value := getattr(speaker, name, None), int | float | str):
+                setattr(self, name, value)
+        self._chunk((np.zeros(2), 16_000))  # so that the first request is not charged for our imports
+
+    def speak(self, request: Request, stream: bool) -> Events:
+        for value in self._values(self._calls[stream](request)):
+            report = value if isinstance(value, Mapping) else {}
+            if not report or report.keys() - {"tokens", "truncated"}:
+                yield value if isinstance(value, Chunk | Ending) else self._chunk(value)
+            if report.keys() & {"tokens", "truncated"}:
+                yield Ending(report.get("tokens"), report.get("truncated"))
+
+    def close(self) -> None:
+        if callable(close := getattr(self._speaker, "close", None)):
+            close()
+
+    def _values(self, returned: Any) -> Iterator[Any]:
+        if inspect.isawaitable(returned):
+            returned = self._await(returned)
+        if isinstance(returned, AsyncIterator):
+            while (value := self._await(anext(returned, StopAsyncIteration))) is not StopAsyncIteration:
+                yield value
+        elif isinstance(returned, Iterator):
+            yield from returned
+        else:
+            yield returned
+
+    def _await(self, awaitable: Any) -> Any:
+        self._loop = self._loop or asyncio.new_event_loop()
+        return self._loop.run_until_complete(awaitable)
+
+    def _chunk(self, value: Any) -> Chunk:
+        if value is None:
+            return Chunk()
+        if isinstance(value, tuple) and len(value) == 2 and isinstance(value[0], int):
+            value = value[::-1]  # Gradio's order
+        return to_chunk(value, getattr(self._speaker, "sample_rate", getattr(self._speaker, "sampling_rate", None)))
+
+
+def to_chunk(value: Any, rate: int | None = None) -> Chunk:
+    """Any form of clip that `as_clip` accepts."""
+    return Chunk(*soundfile.read(io.BytesIO(as_clip(value, rate).read()), dtype="float32"))
+
+
+class _Call:
+    """A function that takes the text first, or the whole `request`."""
+
+    def __init__(self, function: Callable[..., Any], options: Mapping[str, Any]) -> None:
+        first, *rest = list(inspect.signature(function).parameters.values()) or [None]
+        if first is None:
+            raise InputError("The engine's function takes no parameter. Its first must be the text.")
+        named = [each for each in rest if each and each.kind in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY)]
+        self._function, self._options, self._wants_request = function, options, first.name == "request"
+        self._open_ended = any(each and each.kind == each.VAR_KEYWORD for each in rest)
+        self.takes_all = self._wants_request or self._open_ended
+        self.names = {_FIELD_OF.get(each.name, each.name): each.name for each in named}
+        self.required = [
+            _FIELD_OF.get(each.name, each.name)
+            for each in named
+            if each.default is each.empty and each.name not in options
+        ]
+        for name in options:
+            if name not in self.names.values() and not self._open_ended:
+                raise InputError(f"The engine's function has no parameter {name!r} for --option to set.")
+
+    def __call__(self, request: Request) -> Any:
+        if self._wants_request:
+            return self._function(request, **self._options)
+        fields = {**dict.fromkeys(self.required), **request.fields}
+        passed = {
+            self.names.get(name, name): value for name, value in fields.items() if self.takes_all or name in self.names
+        }
+        return self._function(request.text, **{**self._options, **passed})

@@ -1,0 +1,75 @@
+"""From what `--engine` says to a loaded engine."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from hf_ttseval.engines.base import Engine, take_option
+from hf_ttseval.engines.privacy import without_credentials
+from hf_ttseval.errors import InputError
+
+#: What `--option` may declare about any engine, overriding what the engine says of itself.
+DECLARATIONS: dict[str, type] = {"samples": bool, "needs_reference": bool, "tokens_per_second": float, "backend": str}
+
+_FORMS = "piper:VOICE, transformers:MODEL, command:TEMPLATE, an http(s) URL, or module:factory"
+
+
+@dataclass(frozen=True)
+class EngineFacts:
+    """A loaded engine's attributes, as `Engine` describes them."""
+
+    family: str
+    model: str
+    uses: frozenset[str] | None
+    needs_reference: bool
+    streams: bool
+    samples: bool
+    tokens_per_second: float | None
+    backend: str | None
+    remote: bool
+
+    def takes(self, field: str) -> bool:
+        return self.uses is None or field in self.uses
+
+
+def load_engine(source: Any, options: Mapping[str, Any]) -> tuple[Engine, EngineFacts]:
+    """Load, in this process, the engine that a string names; or wrap a Python object."""
+    rest = dict(options)
+    declared = {name: take_option(rest, name, kind) for name, kind in DECLARATIONS.items()}
+    engine = _build(source, rest, {name: value for name, value in declared.items() if value is not None})
+    return engine, EngineFacts(
+        family=engine.family,
+        model=engine.model or type(engine).__name__,
+        uses=None if engine.uses is None else frozenset(engine.uses),
+        streams=engine.streams,
+        remote=engine.remote,
+        **{name: getattr(engine, name) if value is None else value for name, value in declared.items()},
+    )
+
+
+def _build(source: Any, options: dict[str, Any], declared: Mapping[str, Any]) -> Engine:
+    kind, _, rest = source.strip().partition(":") if isinstance(source, str) else ("", "", "")
+    if kind.lower() in ("http", "https"):
+        from hf_ttseval.engines.server import ServerEngine
+
+        return ServerEngine(source.strip(), options)
+    if kind == "piper":
+        from hf_ttseval.engines.piper import PiperEngine
+
+        return PiperEngine(rest, options)
+    if kind in ("transformers", "hf") or type(source).__name__ == "TextToAudioPipeline":
+        from hf_ttseval.engines.pipeline import PipelineEngine
+
+        return PipelineEngine(rest if kind else source, options)
+    if kind in ("command", "cmd"):
+        from hf_ttseval.engines.command import CommandEngine
+
+        return CommandEngine(rest, options)
+    from hf_ttseval.engines.python_object import import_engine, wrap_object
+
+    if not isinstance(source, str):
+        return wrap_object(source, options)
+    if match := re.fullmatch(r"(?:python:)?(.+\.py|\w[\w.]*):([\w.]+)", source.strip()):
+        return import_engine(match[1], match[2], options, declared)
+    raise InputError(f"Unknown engine {without_credentials(source.split(' ')[0])!r}. Give one of: {_FORMS}.")

@@ -1,0 +1,112 @@
+"""One engine, loaded once, that serves request after request."""
+
+import os
+import time
+from collections.abc import Mapping
+from typing import Any
+
+from hf_ttseval.engines.base import Engine, EngineError, Request
+from hf_ttseval.engines.privacy import public_options, scrub
+from hf_ttseval.engines.registry import EngineFacts, load_engine
+from hf_ttseval.engines.speech import Speech, collect
+from hf_ttseval.engines.worker import Worker, timed_out
+from hf_ttseval.errors import InputError, TTSEvalError
+
+DEFAULT_TIMEOUT = 300.0
+_LONGEST_TIMEOUT = 1e6
+
+
+class Session:
+    """A context manager that loads an engine and times its requests.
+
+    An engine named by a string runs in a child process, which is loaded again after a crash or a time-out. A Python
+    object runs where it is, so its time-out is noticed only when it yields or returns.
+
+    Args:
+        engine: What `--engine` takes, or a Python object that speaks.
+        options: The engine's options.
+        timeout: Seconds allowed for one request; 0 or None for no limit.
+    """
+
+    facts: EngineFacts
+    load_seconds: float
+
+    def __init__(
+        self, engine: Any, options: Mapping[str, Any] | None = None, timeout: float | None = DEFAULT_TIMEOUT
+    ) -> None:
+        if timeout is not None and not 0 <= timeout <= _LONGEST_TIMEOUT:
+            raise InputError(f"--timeout must be from 0 (no limit) to {_LONGEST_TIMEOUT:.0f} seconds, not {timeout}.")
+        self._source, self._options, self._timeout = engine, dict(options or {}), timeout
+        self._worker: Worker | None = None
+        self._engine: Engine | None = None
+        self.loads = 0
+
+    def __enter__(self) -> "Session":
+        try:
+            self.facts, self.load_seconds = self._load()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._worker:  # an object that was handed to us stays open: it is its owner's to close
+            self._worker.close()
+
+    @property
+    def pid(self) -> int | None:
+        """The process that holds the engine."""
+        if isinstance(self._source, str):
+            return self._worker.process.pid if self._worker else None
+        return os.getpid()
+
+    def record(self) -> dict[str, Any]:
+        """The engine and its options, free of credentials."""
+        return {"engine": self.facts.model, "family": self.facts.family, "options": public_options(self._options)}
+
+    def used(self, request: Request) -> Request:
+        """The part of a request that the engine gets to see."""
+        return Request(request.text, {name: value for name, value in request.fields.items() if self.facts.takes(name)})
+
+    def unused(self, request: Request) -> list[str]:
+        return sorted(name for name in request.fields if not self.facts.takes(name))
+
+    def speak(self, request: Request, stream: bool = False) -> Speech:
+        """Speak one request. A failure is returned as the outcome's `error`, never raised."""
+        run = self._speak_apart if self._worker else self._speak_here
+        speech = run(self.used(request), stream)
+        speech.error = speech.error and scrub(speech.error, self._options)
+        return speech
+
+    def _load(self) -> tuple[EngineFacts, float]:
+        self.loads += 1
+        if not isinstance(self._source, str):
+            started = time.perf_counter()
+            self._engine, facts = load_engine(self._source, self._options)
+            return facts, time.perf_counter() - started
+        self._worker = Worker()
+        try:
+            return self._worker.load(self._source, self._options)
+        except TTSEvalError as error:
+            self._worker.close()
+            raise type(error)(scrub(str(error), self._options)) from None
+
+    def _speak_apart(self, request: Request, stream: bool) -> Speech:
+        assert self._worker
+        if self._worker.process.poll() is not None:
+            self._worker.close()
+            try:
+                self._load()
+            except TTSEvalError as error:
+                return Speech(error=f"the engine could not be started again ({error})")
+        return self._worker.speak(request, stream, self._timeout)
+
+    def _speak_here(self, request: Request, stream: bool) -> Speech:
+        assert self._engine
+        started = time.perf_counter()
+
+        def check_clock() -> None:
+            if self._timeout and time.perf_counter() - started > self._timeout:
+                raise EngineError(timed_out(self._timeout))
+
+        return collect(self._engine, request, stream, check_clock)

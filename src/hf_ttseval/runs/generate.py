@@ -1,0 +1,126 @@
+"""`ttseval generate` as a function."""
+
+import contextlib
+import hashlib
+import tempfile
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from hf_ttseval.engines.base import Request
+from hf_ttseval.engines.session import DEFAULT_TIMEOUT, Session
+from hf_ttseval.engines.speech import Speech
+from hf_ttseval.errors import InputError
+from hf_ttseval.files import PathLike, sha256_json
+from hf_ttseval.lists.case import Case
+from hf_ttseval.lists.load import ListSource, load_list
+from hf_ttseval.runs.generation_folder import GenerationFolder
+from hf_ttseval.runs.generation_requests import case_request, check_prompts, passed_fields, reference_file
+from hf_ttseval.runs.progress import Progress, no_progress
+
+#: After this many new failures in a row the engine is taken to be down.
+MAX_FAILURES_IN_A_ROW = 10
+
+_STAGE = "Generating"
+
+
+def generate(
+    engine: Any,
+    list: ListSource,
+    out: PathLike,
+    *,
+    options: Mapping[str, Any] | None = None,
+    seed: int = 0,
+    stream: bool = False,
+    audio_root: PathLike | None = None,
+    sources: Mapping[str, str] | None = None,
+    pass_fields: Iterable[str] = (),
+    limit: int | None = None,
+    timeout: float | None = DEFAULT_TIMEOUT,
+    overwrite: bool = False,
+    progress: Progress = no_progress,
+) -> dict[str, Any]:
+    """Speak a list into `out/<id>.wav`. A second call speaks only what is missing, changed or failed.
+
+    Args:
+        engine: `piper:VOICE`, `transformers:MODEL`, `command:TEMPLATE`, a URL, `module:factory` or a Python object.
+        list: A list's name, a list file, a `datasets.Dataset`, or dicts with `id` and `text`.
+        out: The folder to fill.
+        options: The engine's options.
+        seed: Each case's seed is derived from this and its id.
+        stream: Ask the engine for a stream, and save it whole.
+        audio_root: Where the audio paths in the list start.
+        sources: For a named list, other repositories or folders to take its parts from.
+        pass_fields: More of the list's fields to hand to the engine.
+        limit: Speak only the first cases.
+        timeout: Seconds allowed for one case; 0 or None for no limit.
+        overwrite: Start again, replacing the audio of the list's cases in `out`.
+        progress: Called with a stage's title, the cases done and their total.
+
+    Returns:
+        What `out/generation.json` holds. `failed` counts the cases without audio; `cases[id]["error"]` says why.
+    """
+    if limit is not None and limit < 1:
+        raise InputError(f"--limit must be at least 1, not {limit}.")
+    whole = load_list(list, audio_root, sources=sources, recordings=False)
+    cases = whole.cases[:limit]
+    passed = passed_fields(whole.cases, pass_fields)
+    requests = {case.id: case_request(case, seed, passed) for case in cases}
+    folder = GenerationFolder(Path(out), whole.cases, overwrite)
+    with Session(engine, options, timeout) as session:
+        check_prompts(cases, session.facts)
+        if stream and not session.facts.streams:
+            raise InputError(f"The engine {session.facts.model} cannot stream. Leave out --stream.")
+        header = {
+            **session.record(),
+            "backend": session.facts.backend,
+            "seed": seed,
+            "stream": stream,
+            "list": whole.name,
+            "unused_fields": sorted({name for request in requests.values() for name in session.unused(request)}),
+            "load_seconds": round(session.load_seconds, 3),
+        }
+        folder.claim(header, whole.cases)
+        try:
+            _speak_all(session, cases, requests, folder, stream, progress)
+        except BaseException:
+            with contextlib.suppress(InputError):  # on a full disk, the first error is the one to show
+                folder.save()
+            raise
+    return folder.save()
+
+
+def _speak_all(
+    session: Session,
+    cases: Sequence[Case],
+    requests: Mapping[str, Request],
+    folder: GenerationFolder,
+    stream: bool,
+    progress: Progress,
+) -> None:
+    digests = {case.id: _digest(session.used(requests[case.id])) for case in cases}
+    pending = [case for case in cases if not folder.holds(case.id, digests[case.id])]
+    # Cases that failed before go last, so that they cannot keep the rest from their turn.
+    pending.sort(key=lambda case: bool(folder.cases.get(case.id, {}).get("tried")))
+    failures = 0
+    with tempfile.TemporaryDirectory(prefix="ttseval-") as scratch:
+        for done, case in enumerate(pending):
+            progress(_STAGE, done, len(pending))
+            request = session.used(requests[case.id])
+            if prompt := request.fields.get("voice_ref"):
+                request = Request(request.text, {**request.fields, "voice_ref": reference_file(prompt, Path(scratch))})
+            entry = {"seed": requests[case.id].seed, "request": digests[case.id]}
+            if failures >= MAX_FAILURES_IN_A_ROW:
+                folder.add(case.id, Speech(error=f"not tried: {failures} cases in a row had failed"), entry)
+                continue
+            failed_before = folder.cases.get(case.id, {}).get("tried")
+            speech = session.speak(request, stream)
+            failures = failures + (not failed_before) if speech.error else 0
+            folder.add(case.id, speech, {**entry, "tried": True} if speech.error else entry)
+    progress(_STAGE, len(pending), len(pending))
+
+
+def _digest(request: Request) -> str:
+    prompt = request.fields.get("voice_ref")
+    voice = prompt and hashlib.sha256(prompt.read()).hexdigest()
+    return sha256_json([request.text, {**request.fields, "voice_ref": voice}])[:16]

@@ -1,0 +1,89 @@
+"""What an engine is told about a case: never its id, its real recording, or anything that gives that one's length."""
+
+import hashlib
+import io
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import soundfile
+
+from hf_ttseval.audio import Clip
+from hf_ttseval.audio.decode import read_checked
+from hf_ttseval.engines.base import Request
+from hf_ttseval.engines.registry import EngineFacts
+from hf_ttseval.errors import AudioError, InputError
+from hf_ttseval.files import sha256_json, write_file
+from hf_ttseval.lists.case import Case
+
+#: The list's own fields that reach an engine unasked. They direct the delivery and say nothing of the recording.
+DIRECTION_FIELDS = ("instruct", "instruction", "instructions", "style", "emotion", "voice")
+
+_TELLS_OF_RECORDING = re.compile(
+    r"dur|sec|len|frame|sample|token|time|target|truth|audio|wav|path|file|byte|size|(^|_)(gt|ms|s|end|start)(_|$)"
+)
+_SEED_BITS = 31  # every server takes a signed 32-bit seed
+
+
+def case_seed(base_seed: int, case_id: str) -> int:
+    """A seed that depends on the run's seed and the id alone, so order, `--limit` and resuming change nothing."""
+    return int(sha256_json([base_seed, case_id]), 16) % 2**_SEED_BITS
+
+
+def passed_fields(cases: Sequence[Case], asked: Iterable[str]) -> list[str]:
+    """The list's fields that go to the engine: the directions, and those asked for by name."""
+    for name in (asked := list(asked)):
+        if _TELLS_OF_RECORDING.search(name.lower()):
+            raise InputError(f"--pass-field {name}: it may give away the real recording or its length. Leave it out.")
+        if not any(name in case.extra for case in cases):
+            raise InputError(f"--pass-field {name}: the list has no such field of its own.")
+    return [*DIRECTION_FIELDS, *asked]
+
+
+def case_request(case: Case, base_seed: int, passed: Iterable[str]) -> Request:
+    """Its `voice_ref` is still the prompt's clip, which `reference_file` turns into a path."""
+    fields = {
+        **{name: case.extra.get(name) for name in passed},
+        "seed": case_seed(base_seed, case.id),
+        "language": case.lang,
+        "voice_ref": case.prompt_audio,
+        "reference_text": case.prompt_text,
+    }
+    return Request(case.text, {name: value for name, value in fields.items() if value is not None})
+
+
+def reference_file(prompt: Clip, scratch: Path) -> str:
+    """The prompt as a file, written to `scratch` if the list holds it in memory."""
+    if prompt.data is None:
+        return str(prompt.path)
+    path = (
+        scratch
+        / f"{hashlib.sha256(prompt.data).hexdigest()[:16]}.{soundfile.info(io.BytesIO(prompt.data)).format.lower()}"
+    )
+    if not path.exists():
+        write_file(path, prompt.data)
+    return str(path)
+
+
+def check_prompts(cases: Sequence[Case], facts: EngineFacts) -> None:
+    """Stop before the first request if an engine that clones would lack a prompt, or be handed the answer."""
+    if not facts.takes("voice_ref"):
+        return
+    if faults := [(case.id, fault) for case in cases if (fault := _prompt_fault(case, facts.needs_reference))]:
+        raise InputError(
+            f"The engine clones a voice, and {len(faults)} of {len(cases)} cases have no usable prompt audio "
+            f"(first: {faults[0][0]}, {faults[0][1]}). Mend the list, or check --audio-root."
+        )
+
+
+def _prompt_fault(case: Case, needed: bool) -> str | None:
+    if case.prompt_audio is None:
+        return "the list gives none" if needed else None
+    try:
+        prompt = read_checked(case.prompt_audio)
+    except AudioError as error:
+        return str(error)
+    try:
+        return "it is the target recording itself" if case.target_audio and case.target_audio.read() == prompt else None
+    except AudioError:  # generating needs no recording
+        return None
