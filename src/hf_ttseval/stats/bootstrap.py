@@ -69,16 +69,14 @@ class Bootstrap:
         if len(self._sums) == 1:
             return Difference(value, None, None, 1.0, None)
         draws = np.round(self.draws[:, score] - self.draws[:, baseline], _DECIMALS) + 0.0
-        # If k units differ, chance alone turns them all one way once in 2 ** (k - 1); the bootstrap cannot see that.
         differing = int(np.round(self._sums[:, score] - self._sums[:, baseline], _DECIMALS).any(axis=1).sum())
-        p = min(1.0, max(self._p(value, draws), 2.0 ** (1 - differing), 1 / (len(draws) + 1)))
+        p = min(1.0, max(self._p(value, draws), _least_p(differing), 1 / (len(draws) + 1)))
         low, high = self._ends(draws)
         if p >= ALPHA:
             low, high = min(low, 0.0), max(high, 0.0)
         reach = stdtrit(self._freedom, 1 - ALPHA / tests / 2) + stdtrit(self._freedom, POWER)
-        can_detect = 2.0 ** (1 - len(self._sums)) < ALPHA / tests
-        detectable = round(float(reach * self._widening * draws.std()), _DECIMALS) if can_detect else None
-        return Difference(value, low, high, p, detectable or None)
+        detectable = round(float(reach * self._widening * draws.std()), _DECIMALS)
+        return Difference(value, low, high, p, None if too_few(len(self._sums), tests) else detectable or None)
 
     def _ends(self, draws: np.ndarray) -> list[float]:
         return np.quantile(draws, [self.tail, 1 - self.tail]).tolist()
@@ -90,6 +88,16 @@ class Bootstrap:
         if beyond == 0:  # the draws cannot resolve it, so their spread says how far off zero is
             distance = max(distance, abs(value) / max(draws.std(), 10.0**-_DECIMALS))
         return float(2 * stdtr(self._freedom, -distance / self._widening))
+
+
+def too_few(units: int, tests: int = 1) -> bool:
+    """Whether no difference at all could be shown on so few units."""
+    return _least_p(units) >= ALPHA / tests
+
+
+def _least_p(differing_units: int) -> float:
+    """How often chance alone turns all these units one way, which a bootstrap of them cannot see."""
+    return 2.0 ** (1 - differing_units)
 
 
 def _ratios(sums: np.ndarray) -> np.ndarray:

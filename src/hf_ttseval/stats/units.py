@@ -26,12 +26,15 @@ class Units:
         return int(self.of_case.max()) + 1
 
 
-def choose_units(rows: Sequence[Mapping[str, Any]], resample: str = "auto") -> Units:
-    """Speakers, else prompts, else cases; or the kind that `resample` names. Too few clusters give way to cases."""
+def choose_units(rows: Sequence[Mapping[str, Any]], resample: str = "auto", strict: bool = True) -> Units:
+    """Speakers, else prompts, else cases; or the kind that `resample` names. Too few clusters give way to cases.
+
+    If `strict`, it is an error to name a kind that no case has.
+    """
     if resample not in ("auto", *_FIELDS):
         raise unknown_name("unit to resample", resample, ("auto", *_FIELDS))
     present = [kind for kind, field in _FIELDS.items() if any(_has(row, field) for row in rows)]
-    if resample not in ("auto", *present):
+    if strict and resample not in ("auto", *present):
         raise InputError(f"The cases have no {resample} to resample. Choose from: {', '.join(present)}.")
     kind = present[0] if resample == "auto" else resample
     units = _numbered(rows, kind)

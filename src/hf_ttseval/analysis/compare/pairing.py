@@ -1,0 +1,84 @@
+"""Making sure that runs measured the same cases in the same way, and lining their cases up."""
+
+from collections.abc import Iterable, Sequence
+
+from hf_ttseval.analysis.compare.systems import System, named_runs
+from hf_ttseval.errors import InputError, unknown_name
+from hf_ttseval.runs.folder import Run
+from hf_ttseval.scorers.base import Metric, Row
+from hf_ttseval.scorers.registry import split_names
+
+NamedRun = tuple[str, Run]
+
+
+def shared_metrics(systems: Sequence[System], wanted: str | Iterable[str] | None) -> tuple[list[Metric], list[str]]:
+    """The metrics that every run has, or those `wanted`, and a note on each one that had to be left out."""
+    runs = named_runs(systems)
+    known = {name: metric for _, run in reversed(runs) for name, metric in run.metrics.items()}
+    known = {name: known[name] for name in {**runs[0][1].metrics, **known}}
+    metrics, notes = [], []
+    for name in known if wanted is None else split_names(wanted):
+        if name not in known:
+            raise unknown_name("metric", name, known)
+        lacking = ", ".join(run_name for run_name, run in runs if name not in run["metrics"])
+        if not lacking:
+            metrics.append(known[name])
+        elif wanted is None:
+            notes.append(f"{known[name].label} is left out: it was not scored for {lacking}.")
+        else:
+            raise InputError(f"{name} was not scored for {lacking}. Score it there too, or leave it out of --metrics.")
+    if not metrics:
+        held = "; ".join(f"{name} has {', '.join(run.metrics)}" for name, run in runs)
+        raise InputError(f"The runs share no metric ({held}). Score them with the same --metrics.")
+    for other in runs[1:]:
+        _refuse_other_signatures(runs[0], other, metrics)
+    return metrics, notes
+
+
+def paired_rows(systems: Sequence[System]) -> list[list[list[Row]]]:
+    """The rows of each run of each system, all in the order of the first run."""
+    first = named_runs(systems)[0]
+    return [[_in_order_of(first, each) for each in named_runs([system])] for system in systems]
+
+
+def _refuse_other_signatures(first: NamedRun, other: NamedRun, metrics: Sequence[Metric]) -> None:
+    ours, theirs = first[1].signatures, other[1].signatures
+    differences = [
+        f"  {scorer} {difference}"
+        for scorer in dict.fromkeys(metric.scorer for metric in metrics)
+        for difference in ours[scorer].differences(theirs[scorer])
+    ]
+    if differences:
+        raise InputError(
+            f"{first[0]} and {other[0]} have different signatures, so their scores cannot be compared:\n"
+            + "\n".join(differences)
+            + "\nScore both with the same options, or leave that scorer out with --metrics."
+        )
+
+
+def _in_order_of(first: NamedRun, other: NamedRun) -> list[Row]:
+    (first_name, first_run), (name, run) = first, other
+    if run is first_run:
+        return run.rows
+
+    def refusal(what: str, detail: str) -> InputError:
+        return InputError(f"{first_name} and {name} have different {what}: {detail}. Score both on the same list.")
+
+    ours, theirs = ({row["id"]: row for row in each.rows} for each in (first_run, run))
+    alone = {
+        first_name: [case for case in ours if case not in theirs],
+        name: [case for case in theirs if case not in ours],
+    }
+    if details := [f"{len(ids)} only in {where} (first: {ids[0]})" for where, ids in alone.items() if ids]:
+        raise refusal("cases", "; ".join(details))
+    if changed := [case for case in ours if ours[case]["text"] != theirs[case]["text"]]:
+        texts = " against ".join(repr(rows[changed[0]]["text"][:200]) for rows in (ours, theirs))
+        raise refusal("texts", f"{len(changed)} of {len(ours)} cases (first: {changed[0]}, {texts})")
+    if changed := [case for case in ours if _other_prompt(ours[case], theirs[case])]:
+        raise refusal("prompt audio", f"{len(changed)} of {len(ours)} cases (first: {changed[0]})")
+    return [theirs[row["id"]] for row in first_run.rows]
+
+
+def _other_prompt(ours: Row, theirs: Row) -> bool:
+    digests = ours.get("prompt_sha256"), theirs.get("prompt_sha256")
+    return all(digests) and digests[0] != digests[1]

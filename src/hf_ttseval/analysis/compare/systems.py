@@ -1,0 +1,101 @@
+"""Systems: one run each, or the runs of several seeds taken as one."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from hf_ttseval.errors import InputError
+from hf_ttseval.files import PathLike
+from hf_ttseval.runs.folder import Run, load_run
+
+RunSource = PathLike | Run
+SystemSource = RunSource | Sequence[RunSource]
+#: Systems in order, or by name.
+Systems = SystemSource | Iterable[SystemSource] | Mapping[str, SystemSource]
+
+
+@dataclass(frozen=True)
+class System:
+    """`run_names` tell its runs from all others that were opened with them."""
+
+    name: str
+    runs: tuple[Run, ...]
+    run_names: tuple[str, ...]
+
+    @property
+    def failed(self) -> int:
+        return sum(run["failed"] for run in self.runs)
+
+
+def open_systems(sources: Systems, group_by: str | None = None) -> list[System]:
+    """Load the runs. `group_by` joins those that recorded the same value under that `--meta` key."""
+    if isinstance(sources, str | os.PathLike | Run):
+        sources = [sources]
+    named = sources.items() if isinstance(sources, Mapping) else map(_with_name, sources)
+    groups = [(name, _load(source)) for name, source in named]
+    if group_by:
+        groups = _by_meta([run for _, runs in groups for run in runs], group_by)
+    if not groups or not all(runs for _, runs in groups):
+        raise InputError("No run was given. Name the folders that `ttseval score` wrote.")
+    folder_names = iter(_distinct(_folder_names([run for _, runs in groups for run in runs])))
+    run_names = [tuple(next(folder_names) for _ in runs) for _, runs in groups]
+    names = _distinct(
+        [" + ".join(own) if name is None else str(name) for (name, _), own in zip(groups, run_names, strict=True)]
+    )
+    return [
+        System(name, tuple(runs), own if len(runs) > 1 else (name,))
+        for name, (_, runs), own in zip(names, groups, run_names, strict=True)
+    ]
+
+
+def named_runs(systems: Iterable[System]) -> list[tuple[str, Run]]:
+    return [pair for system in systems for pair in zip(system.run_names, system.runs, strict=True)]
+
+
+def _with_name(source: Any) -> tuple[str | None, Any]:
+    """Text may be written `[NAME=]RUN[,RUN...]`, unless a folder has just that name."""
+    if not isinstance(source, str) or os.path.exists(source):  # noqa: PTH110 (Path raises on a long name)
+        return None, source
+    name, equals, folders = source.partition("=")
+    if not equals or os.path.exists(source.split(",")[0]) or os.sep in name:  # noqa: PTH110
+        name, folders = "", source
+    return name or None, [folder for folder in folders.split(",") if folder]
+
+
+def _load(source: Any) -> list[Run]:
+    single = isinstance(source, str | os.PathLike | Run)
+    return [load_run(each) for each in ([source] if single else source)]
+
+
+def _by_meta(runs: Sequence[Run], key: str) -> list[tuple[str | None, list[Run]]]:
+    groups: dict[str, list[Run]] = {}
+    for run in runs:
+        meta = run.summary.get("meta") or {}
+        if key not in meta:
+            raise InputError(f"{run.name} has no '{key}' to group by. Score it with --meta {key}=VALUE.")
+        groups.setdefault(f"{key}={meta[key]}", []).append(run)
+    return list(groups.items())
+
+
+def _folder_names(runs: Sequence[Run]) -> list[str]:
+    """As much of each path's end as tells the folders apart: `step-1/eval` and `step-2/eval`."""
+    paths = [run.folder.resolve().parts if run.folder else (run.name,) for run in runs]
+
+    def shortest(path: tuple[str, ...]) -> str:
+        depth = 1
+        while depth < len(path) and any(other != path and other[-depth:] == path[-depth:] for other in paths):
+            depth += 1
+        return "/".join(path[-depth:])
+
+    return [shortest(path) for path in paths]
+
+
+def _distinct(names: Sequence[str]) -> list[str]:
+    seen: Counter[str] = Counter()
+    distinct = []
+    for name in names:
+        seen[name] += 1
+        distinct.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
+    return distinct

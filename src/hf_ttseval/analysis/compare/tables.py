@@ -1,0 +1,135 @@
+"""A comparison as tables of plain text, which the terminal, Markdown, LaTeX and notebooks then only have to set."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from hf_ttseval.scorers.base import Metric
+
+if TYPE_CHECKING:
+    from hf_ttseval.analysis.compare.result import Check, Comparison, Contrast
+
+NOTHING = "n/a"
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+
+
+@dataclass(frozen=True)
+class Layout:
+    tables: list[Table]
+    warnings: list[str]
+    notes: list[str]
+    checks: list[str]
+    signatures: list[str]
+
+
+def lay_out(comparison: "Comparison") -> Layout:
+    return Layout(
+        tables=[_scores(comparison), *_differences(comparison), *_breakdowns(comparison)],
+        warnings=comparison.warnings,
+        notes=method_notes(comparison),
+        checks=[_describe_check(check, comparison) for check in comparison.checks],
+        signatures=list(comparison.signatures.values()),
+    )
+
+
+def heading(metric: Metric) -> str:
+    return f"{metric.label} {'↑' if metric.higher_is_better else '↓'}"
+
+
+def show_interval(metric: Metric, ends: Sequence[float | None] | None, signed: bool = False) -> str:
+    return " to ".join(metric.show(end, signed) for end in ends or () if end is not None) or NOTHING
+
+
+def show_p(p: float) -> str:
+    # Never rounded up to the threshold that it passed.
+    return "<0.001" if p < 0.001 else f"{min(p, 0.049) if p < 0.05 else p:.3f}"
+
+
+def method_notes(comparison: "Comparison") -> list[str]:
+    """How to read the tables."""
+    made, paired = comparison.bootstrap, bool(comparison.comparisons)
+    notes = [
+        f"95% intervals from a {'paired ' * paired}bootstrap of {made['units']} {made['unit']}s "
+        f"({made['draws']} draws, seed {made['seed']}).",
+        *comparison.notes,
+    ]
+    if len(comparison.systems) > 2 or comparison.breakdown:
+        notes.append("Where a table says p (Holm), verdicts follow the Holm-corrected p; intervals are not corrected.")
+    if any(len(system.runs) > 1 for system in comparison.systems):
+        notes.append("The runs of one system are pooled case by case.")
+    if paired:
+        notes.append("Detectable is the smallest true difference that these cases would show 4 times in 5.")
+    return notes
+
+
+def _scores(comparison: "Comparison") -> Table:
+    rows = [
+        [
+            system.name,
+            *(
+                f"{metric.show(system.scores[name])} ({show_interval(metric, system.intervals[name])})"
+                for name, metric in comparison.metrics.items()
+            ),
+            str(system.failed),
+        ]
+        for system in comparison.systems
+    ]
+    title = f"Scores on {comparison.count} cases of {comparison.list_name}"
+    return Table(title, ["System", *map(heading, comparison.metrics.values()), "Failed"], rows)
+
+
+def _differences(comparison: "Comparison") -> list[Table]:
+    metrics, baseline = comparison.metrics, comparison.systems[0].name
+    if len(comparison.systems) == 2:
+        rows = [[heading(metrics[each.metric]), *_cells(each, comparison)] for each in comparison.comparisons]
+        return [Table(f"{comparison.systems[1].name} minus {baseline}", ["Metric", *_columns("p")], rows)]
+    return [
+        Table(
+            f"{heading(metric)}, each system minus {baseline}",
+            ["System", *_columns("p (Holm)")],
+            [[each.system, *_cells(each, comparison)] for each in comparison.comparisons if each.metric == name],
+        )
+        for name, metric in metrics.items()
+    ]
+
+
+def _breakdowns(comparison: "Comparison") -> list[Table]:
+    tables: dict[tuple[str | None, str, str], Table] = {}
+    for each in comparison.breakdown:
+        metric = comparison.metrics[each.metric]
+        title = f"{heading(metric)} by {each.by}, {each.system} minus {each.baseline}"
+        header = [str(each.by), "Cases", "Scores", *_columns("p (Holm)")]
+        scores = f"{metric.show(each.baseline_score)} → {metric.show(each.score)}"
+        table = tables.setdefault((each.by, each.metric, each.system), Table(title, header, []))
+        table.rows.append([str(each.group), str(each.count), scores, *_cells(each, comparison)])
+    return list(tables.values())
+
+
+def _columns(p_title: str) -> list[str]:
+    return ["Change", "95% interval", p_title, "Detectable", "Verdict"]
+
+
+def _cells(contrast: "Contrast", comparison: "Comparison") -> list[str]:
+    metric = comparison.metrics[contrast.metric]
+    return [
+        metric.show(contrast.difference, signed=True),
+        show_interval(metric, (contrast.low, contrast.high), signed=True),
+        show_p(contrast.p_holm),
+        metric.show(contrast.detectable) if contrast.detectable else NOTHING,
+        contrast.verdict,
+    ]
+
+
+def _describe_check(check: "Check", comparison: "Comparison") -> str:
+    metric, contrast = comparison.metrics[check.metric], comparison[check.metric, check.system]
+    return (
+        f"Check {'passed' if check.passed else 'FAILED'}: {metric.label} of {check.system}, {contrast.verdict} "
+        f"({metric.show(contrast.difference, signed=True)} against {contrast.baseline}; "
+        f"margin {metric.show(check.margin)})."
+    )

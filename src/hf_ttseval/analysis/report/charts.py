@@ -1,0 +1,98 @@
+"""The geometry of the charts. Places are percentages, so the page scales them without scaling their text."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from hf_ttseval.analysis.compare.result import Contrast, SystemScores
+from hf_ttseval.scorers.base import Metric, Row
+
+_BINS = 24
+_SMALLEST_SPAN = 0.002
+
+
+@dataclass(frozen=True)
+class Axis:
+    """From `low` to `high`, both multiples of a round `step`."""
+
+    metric: Metric
+    low: float
+    high: float
+    step: float
+
+    @classmethod
+    def around(cls, metric: Metric, low: float, high: float, steps: int = 4) -> "Axis":
+        high = max(high, low + _SMALLEST_SPAN)
+        rough = (high - low) / steps
+        power = 10.0 ** math.floor(math.log10(rough))
+        step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= rough * 0.999)
+        return cls(metric, math.floor(round(low / step, 6)) * step, math.ceil(round(high / step, 6)) * step, step)
+
+    def at(self, value: float) -> float:
+        return round(100 * (value - self.low) / (self.high - self.low), 2)
+
+    def ticks(self, signed: bool = False) -> list[tuple[float, str]]:
+        scale, unit = (100, "%") if self.metric.percent else (1, "")
+        values = [count * self.step for count in range(round(self.low / self.step), round(self.high / self.step) + 1)]
+        return [(self.at(value), f"{scale * value:{'+' if signed and value else ''}g}{unit}") for value in values]
+
+
+@dataclass(frozen=True)
+class Forest:
+    """Differences with their intervals, on an axis centred on zero."""
+
+    by: str | None
+    axis: Axis
+    contrasts: list[Contrast]
+
+
+@dataclass(frozen=True)
+class Histogram:
+    """For each system, each bar's height and tooltip. If `clipped`, the last bar also holds all beyond the axis."""
+
+    axis: Axis
+    bars: list[list[tuple[float, str]]]
+    clipped: bool
+
+
+def trend(systems: Sequence[SystemScores], metric: Metric) -> Axis:
+    """An axis that holds every system's score and interval."""
+    name = metric.name
+    values = [value for each in systems for value in (each.scores[name], *(each.intervals[name] or ()))]
+    return Axis.around(metric, min(values), max(values))
+
+
+def forests(contrasts: Sequence[Contrast], metrics: Mapping[str, Metric]) -> list[Forest]:
+    families: dict[tuple[str | None, str], list[Contrast]] = {}
+    for each in contrasts:
+        families.setdefault((each.by, each.metric), []).append(each)
+    found = []
+    for (by, name), family in families.items():
+        reach = max(abs(end or 0) for each in family for end in (each.low, each.high, each.difference))
+        reach = max(reach, _SMALLEST_SPAN)
+        found.append(Forest(by, Axis.around(metrics[name], -reach, reach), family))
+    return found
+
+
+def histogram(rows_by_system: Sequence[Sequence[Sequence[Row]]], metric: Metric) -> Histogram:
+    values = [np.array([row[metric.name] for rows in own for row in rows], dtype=float) for own in rows_by_system]
+    low, high = min(each.min() for each in values), max(each.max() for each in values)
+    # One runaway clip at 4000% would squeeze all the others into a single bar.
+    clipped = bool(metric.percent and low < 1 < high)
+    axis = Axis.around(metric, low, 1 if clipped else high, steps=5)
+    edges = np.linspace(axis.low, axis.high, _BINS + 1)
+    counts = [np.histogram(each.clip(axis.low, axis.high), edges)[0] for each in values]
+    tallest = max(each.max() / each.sum() for each in counts)
+    spans = [f"{metric.show(start)} to {metric.show(start + edges[1] - edges[0])}" for start in edges[:-1]]
+    if clipped:
+        spans[-1] = f"{metric.show(edges[-2])} or more"
+    bars = [
+        [
+            (round(100 * math.sqrt(count / each.sum() / tallest), 1), f"{span}: {count} of {each.sum()}")
+            for count, span in zip(each, spans, strict=True)
+        ]
+        for each in counts
+    ]
+    return Histogram(axis, bars, clipped)

@@ -1,0 +1,135 @@
+"""`ttseval compare` and `ttseval report`."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from rich.text import Text
+from typer import Argument, Option
+
+from hf_ttseval.cli import options
+from hf_ttseval.cli.output import console, new_table, print_json, print_line, print_note
+from hf_ttseval.errors import CheckFailed, InputError, unknown_name
+from hf_ttseval.files import to_json, write_file
+
+if TYPE_CHECKING:
+    from hf_ttseval.analysis.compare import Comparison
+
+_FORMATS = ("table", "json", "markdown", "latex")
+_SUFFIXES = {".json": "json", ".md": "markdown", ".tex": "latex", ".txt": "table"}
+_VERDICT_STYLES = {"better": "bold green", "worse": "bold red"}
+
+Runs = Annotated[
+    list[str],
+    Argument(
+        metavar="RUN...",
+        help="Run folders, the baseline first. NAME=RUN,RUN takes several seeds as one system.",
+        show_default=False,
+    ),
+]
+Metrics = Annotated[str | None, Option(metavar="NAMES", help="Only these metrics, separated by commas.")]
+By = Annotated[list[str] | None, Option(metavar="FIELD", help="Break down by a list field or by length. Repeatable.")]
+GroupBy = Annotated[str | None, Option(metavar="KEY", help="Take runs with the same --meta KEY as one system.")]
+Resample = Annotated[str, Option(metavar="UNIT", help="speaker, prompt or case; auto takes the first that there is.")]
+
+
+def register(app: typer.Typer) -> None:
+    app.command(rich_help_panel="Score and compare")(compare)
+    app.command(rich_help_panel="Score and compare")(report)
+
+
+def compare(
+    runs: Runs,
+    metrics: Metrics = None,
+    by: By = None,
+    group_by: GroupBy = None,
+    fail_if_worse: Annotated[
+        list[str] | None,
+        Option(metavar="METRIC[=MARGIN]", help="Exit with 1 if shown worse, as in wer or wer=0.2%. Repeatable."),
+    ] = None,
+    resample: Resample = "auto",
+    draws: Annotated[int, Option(metavar="N", help="Bootstrap draws.")] = 5000,
+    seed: Annotated[int, Option(metavar="N", help="Their seed.")] = 0,
+    form: Annotated[str, Option("--format", metavar="NAME", help="table, json, markdown or latex.")] = "table",
+    out: Annotated[Path | None, Option(metavar="FILE", help="Also save it as .json, .md, .tex or .txt.")] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Say whether runs are better or worse than the first, or whether the difference may be noise."""
+    from hf_ttseval.analysis.compare import compare as compare_runs
+
+    if form not in _FORMATS:
+        raise unknown_name("format", form, _FORMATS)
+    if out and out.suffix.lower() not in _SUFFIXES:
+        raise InputError(f"--out: {out} must end in one of {', '.join(_SUFFIXES)}. For a page, use `ttseval report`.")
+    comparison = compare_runs(
+        runs,
+        metrics=metrics,
+        by=by or (),
+        group_by=group_by,
+        fail_if_worse=fail_if_worse or (),
+        resample=resample,
+        draws=draws,
+        seed=seed,
+    )
+    if out:
+        write_file(out, _as_text(comparison, _SUFFIXES[out.suffix.lower()]))
+    if form == "table" and not as_json:
+        print_comparison(comparison)
+    else:
+        sys.stdout.write(_as_text(comparison, "json" if as_json else form))
+    for warning in comparison.warnings:
+        print_note(f"Warning: {warning}")
+    if not comparison.passed:
+        failed = ", ".join(f"{check.system} on {check.metric}" for check in comparison.checks if not check.passed)
+        raise CheckFailed(f"Worse than {comparison.systems[0].name} by more than the margin: {failed}.")
+
+
+def report(
+    runs: Runs,
+    out: Annotated[Path, Option(metavar="FILE.html", help="The page to write.")],
+    title: Annotated[str | None, Option(metavar="TEXT", help="The page's heading.")] = None,
+    metrics: Metrics = None,
+    by: By = None,
+    group_by: GroupBy = None,
+    resample: Resample = "auto",
+    audio: Annotated[bool, Option(help="Embed and link the audio.")] = True,
+    as_json: options.Json = False,
+) -> None:
+    """Write one offline page on one run or several, with the worst and the most changed cases to listen to."""
+    from hf_ttseval.analysis.report import write_report
+
+    path = write_report(
+        runs, out, title=title, metrics=metrics, by=by or (), group_by=group_by, resample=resample, audio=audio
+    )
+    if as_json:
+        print_json({"report": str(path), "bytes": path.stat().st_size})
+    else:
+        print_line(f"Saved {path} ({path.stat().st_size / 1e6:.1f} MB)")
+
+
+def print_comparison(comparison: "Comparison") -> None:
+    from hf_ttseval.analysis.compare.markup import one_line
+    from hf_ttseval.analysis.compare.tables import lay_out
+
+    layout = lay_out(comparison)
+    for table in layout.tables:
+        shown = new_table(*map(one_line, table.header))
+        shown.pad_edge, shown.collapse_padding = False, True  # so that a verdict fits on a line of 80
+        for row in table.rows:
+            *cells, last = map(one_line, row)
+            shown.add_row(*cells, Text(last, _VERDICT_STYLES.get(last, "")))
+        print_line(one_line(table.title), "bold")
+        console.print(shown)
+    for line in (*layout.notes, *layout.signatures):
+        print_line(line, "dim")
+    for check, line in zip(comparison.checks, layout.checks, strict=True):
+        print_line(line, "green" if check.passed else "bold red")
+
+
+def _as_text(comparison: "Comparison", form: str) -> str:
+    if form == "json":
+        return to_json(comparison.to_dict())
+    return {"markdown": comparison.to_markdown, "latex": comparison.to_latex, "table": lambda: f"{comparison}\n"}[
+        form
+    ]()
