@@ -1,0 +1,163 @@
+"""The lists that have names: where each comes from, what it must hold, and whom to credit."""
+
+from dataclasses import dataclass, replace
+
+from hf_ttseval.files import sha256_json
+from hf_ttseval.lists.case import CaseList
+
+ECHO_FOLDER = "eval/en/echo_heldout"
+
+
+@dataclass(frozen=True)
+class NamedList:
+    """`file` lies in the source called `part`, and its audio in `audio_part`.
+
+    `recordings` is the folder of `<id>.wav`, for a list that does not name its real recordings. `digest` is the
+    published list's `content_digest`, where it is known.
+    """
+
+    name: str
+    title: str
+    part: str
+    file: str
+    audio_part: str
+    licence: str
+    credit: str
+    lang: str = "en"
+    count: int | None = None
+    digest: str | None = None
+    recordings: str | None = None
+    half: str | None = None
+    holds_test_half: bool = False
+    dataset: str | None = None
+
+
+_SEED_TTS = "Seed-TTS-eval (ByteDance; Anastassiou et al., arXiv:2406.02430), through zhaochenyang20/seed-tts-eval."
+_SEED_EN = NamedList(
+    name="seedtts_en",
+    title="Seed-TTS test-en",
+    part="seedtts",
+    file="en/meta.lst",
+    audio_part="seedtts",
+    licence="cc-by-4.0",
+    credit=f"{_SEED_TTS} Speech and sentences are from Mozilla Common Voice. The terms are disputed: VoiceHub's "
+    "mytts-en-eval card gives CC BY 4.0, while the publisher states no licence.",
+    count=1088,
+    digest="553f8624ee277b09e7d04e18f02fb176e4a1189be71f22ba0ed4bb8f7d13f2ad",
+    recordings="en/wavs",
+    holds_test_half=True,
+    dataset="zhaochenyang20/seed-tts-eval",
+)
+_SEED_ZH = NamedList(
+    name="seedtts_zh",
+    title="Seed-TTS test-zh",
+    part="seedtts",
+    file="zh/meta.lst",
+    audio_part="seedtts",
+    licence="unknown",
+    credit=f"{_SEED_TTS} The speech is from DiDiSpeech-2. The publisher states no licence.",
+    lang="zh",
+    count=2020,
+    recordings="zh/wavs",
+    dataset=_SEED_EN.dataset,
+)
+_LSPC = NamedList(
+    name="lspc_test_clean",
+    title="LibriSpeech-PC test-clean, cross-sentence",
+    part="lspc",
+    file="data/librispeech_pc_test_clean_cross_sentence.lst",
+    audio_part="librispeech",
+    licence="cc-by-4.0",
+    credit="LibriSpeech (Panayotov et al., 2015) and LibriSpeech-PC (Meister et al., 2023), both CC BY 4.0. "
+    "The cases were selected by F5-TTS (arXiv:2410.06885; MIT, copyright 2024 Yushen Chen).",
+    count=1127,
+    digest="262cc3a8b2cd1a1b25b54a6e9593c40b9ccd7f62851eab468fcaa6cf0143577d",
+    dataset="openslr/librispeech_asr",
+)
+
+
+def _seed_half(half: str, count: int) -> NamedList:
+    return NamedList(
+        name=f"seedtts_en_{half}",
+        title=f"Seed-TTS test-en, frozen {half} half",
+        part="lists",
+        file=f"lists/seedtts_en_{half}.jsonl",
+        audio_part="backup",
+        licence=_SEED_EN.licence,
+        credit=f"{_SEED_EN.credit} The split is VoiceHub's.",
+        count=count,
+        recordings="eval/en/seedtts_testset/en/wavs",
+        half=half,
+        dataset=_SEED_EN.dataset,
+    )
+
+
+def _echo(half: str | None) -> NamedList:
+    # The files' names are not published, so they are found by pattern.
+    return NamedList(
+        name=f"echo_{half or 'heldout'}",
+        title=f"Echo held-out voices, {half or 'all lists'}",
+        part="backup",
+        file=f"{ECHO_FOLDER}/*{half}*.jsonl" if half else f"{ECHO_FOLDER}/*.jsonl",
+        audio_part="backup",
+        licence="unknown",
+        credit="Held-out voices of SynDataLab-EN/echo-clones-4m-en, selected by VoiceHub. See that dataset's terms.",
+        half=half,
+        holds_test_half=half is None,
+    )
+
+
+def _ami(microphones: str, described: str) -> NamedList:
+    return NamedList(
+        name=f"ami_{microphones}",
+        title=f"AMI, {described}",
+        part="backup",
+        file=f"eval/en/ami_{microphones}.jsonl",
+        audio_part="backup",
+        licence="cc-by-4.0",
+        credit="The AMI Meeting Corpus (AMI Consortium). The cases were selected by VoiceHub.",
+    )
+
+
+NAMED_LISTS = {
+    named.name: named
+    for named in [
+        _SEED_EN,
+        _seed_half("dev", 545),
+        _seed_half("test", 543),
+        _LSPC,
+        _SEED_ZH,
+        replace(
+            _SEED_ZH,
+            name="seedtts_zh_hard",
+            title="Seed-TTS hard cases",
+            file="zh/hardcase.lst",
+            count=400,
+            recordings=None,
+        ),
+        _echo(None),
+        _echo("dev"),
+        _echo("test"),
+        _ami("ihm", "headset microphones"),
+        _ami("sdm", "one distant microphone"),
+    ]
+}
+# The set names of the mytts-en-eval card.
+_ALIASES = {"seed_full": "seedtts_en", "seed_dev": "seedtts_en_dev", "seed_test": "seedtts_en_test", "lspc": _LSPC.name}
+
+
+def find_named(name: object) -> NamedList | None:
+    """The list that a string names. A `Path` is never a name."""
+    key = name.lower().replace("-", "_") if isinstance(name, str) else ""
+    return NAMED_LISTS.get(_ALIASES.get(key, key))
+
+
+def content_digest(cases: CaseList) -> str:
+    """Identifies the ids, texts and prompt texts, whatever their order, line endings and file format."""
+    return sha256_json(sorted((case.id, case.text, case.prompt_text or "") for case in cases))
+
+
+def recognise(cases: CaseList) -> NamedList | None:
+    """The published list that these cases are, however they were loaded."""
+    alike = (named for named in NAMED_LISTS.values() if named.digest and named.count == len(cases))
+    return next((named for named in alike if named.digest == content_digest(cases)), None)

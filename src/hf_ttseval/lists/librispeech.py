@@ -1,0 +1,40 @@
+"""LibriSpeech test-clean, which the Hub holds as one Parquet file and OpenSLR as a tree of FLAC files."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from hf_ttseval.downloads import file_digest
+from hf_ttseval.errors import brief
+from hf_ttseval.files import write_file
+from hf_ttseval.lists.sources import FolderSource, Source
+from hf_ttseval.resources import cache_dir
+
+_PARQUET = "clean/test/0000.parquet"
+_TREES = ("", "test-clean/", "LibriSpeech/test-clean/")
+
+
+def librispeech_clips(source: Source, names: Iterable[str], unpack: Iterable[str]) -> dict[str, Path | None]:
+    """The file for each `<speaker>/<chapter>/<id>.flac` in `names`.
+
+    A pass over the Parquet file is dear, so the first one takes out all of `unpack` for later calls.
+    """
+    if isinstance(source, FolderSource) and not source.get(_PARQUET):
+        return {name: next(filter(None, (source.get(tree + name) for tree in _TREES)), None) for name in names}
+    parquet = source.require(_PARQUET)
+    folder = cache_dir() / "librispeech" / file_digest(parquet)[:16]
+    clips = {name: folder / name for name in names}
+    if not all(map(Path.is_file, clips.values())):
+        _unpack(source, parquet, {Path(name).stem: folder / name for name in unpack if not (folder / name).is_file()})
+    return {name: path if path.is_file() else None for name, path in clips.items()}
+
+
+def _unpack(source: Source, parquet: Path, wanted: dict[str, Path]) -> None:
+    import pyarrow.parquet
+
+    try:
+        for batch in pyarrow.parquet.ParquetFile(parquet).iter_batches(64, columns=["id", "audio"]):
+            for clip_id, audio in zip(batch["id"].to_pylist(), batch["audio"], strict=True):
+                if clip_id in wanted:
+                    write_file(wanted[clip_id], audio["bytes"].as_py())
+    except (pyarrow.ArrowException, KeyError, OSError) as error:
+        raise source.unavailable(f"{_PARQUET} is not LibriSpeech's ({brief(error)})") from None

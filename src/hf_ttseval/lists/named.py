@@ -1,0 +1,122 @@
+"""Opening a named list: its text at once, and its audio when it is asked for."""
+
+import posixpath
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from hf_ttseval.audio import Clip
+from hf_ttseval.errors import InputError
+from hf_ttseval.lists.case import Case, CaseList
+from hf_ttseval.lists.catalog import NamedList, content_digest
+from hf_ttseval.lists.fields import match_fields
+from hf_ttseval.lists.formats import read_records
+from hf_ttseval.lists.librispeech import librispeech_clips
+from hf_ttseval.lists.records import to_cases
+from hf_ttseval.lists.sources import FolderSource, Source, choose_sources, open_source
+from hf_ttseval.lists.split import HALF_FIELD
+
+AUDIO_FIELDS = ("prompt_audio", "target_audio")
+_AUTHORS_PREFIX = re.compile(r"^(?:/[^/]+)*?/(?=eval/en/)")
+
+
+class RemoteList:
+    """A named list whose `cases` hold paths within the audio's source, until `fetch` makes them local."""
+
+    def __init__(self, named: NamedList, sources: Mapping[str, str] | None, audio_root: Path | None = None) -> None:
+        self.named = named
+        locations = choose_sources(sources)
+        source = open_source(named.part, locations[named.part])
+        self.audio = source
+        if audio_root:
+            self.audio = FolderSource(named.audio_part, str(audio_root.resolve()))
+        elif named.audio_part != named.part:
+            self.audio = open_source(named.audio_part, locations[named.audio_part])
+        origin = f"{source.location}/{named.file}"
+        self.cases = CaseList(named.name, origin, self._read(source), named.half == "test", named.holds_test_half)
+        self._check()
+
+    def fetch(self, cases: Sequence[Case], prompts: bool = True, recordings: bool = True) -> list[Case]:
+        """The cases with that audio on this machine. A recording that the source lacks becomes None."""
+        fields = [field for field, wanted in zip(AUDIO_FIELDS, (prompts, recordings), strict=True) if wanted]
+        names = _audio_names(cases, fields)
+        if not names:
+            return list(cases)
+        if self.named.audio_part == "librispeech":
+            paths = librispeech_clips(self.audio, names, _audio_names(self.cases.cases, AUDIO_FIELDS))
+        else:
+            paths = self.audio.get_all(names)
+        if prompts and not any(paths.values()):
+            raise self.audio.unavailable(f"it has none of the audio of {self.named.name} (first: {names[0]})")
+
+        def local(field: str, clip: Clip | None) -> Clip | None:
+            if clip is None or clip.path is None:
+                return clip
+            if path := paths[clip.path.as_posix()]:
+                return Clip(path)
+            # A lost prompt stays in its case, so that a run reports it.
+            return Clip(Path(self.audio.location, clip.path)) if field == "prompt_audio" else None
+
+        return [replace(case, **{field: local(field, getattr(case, field)) for field in fields}) for case in cases]  # type: ignore[arg-type]
+
+    def _read(self, source: Source) -> tuple[Case, ...]:
+        files = source.matching(self.named.file) if "*" in self.named.file else [self.named.file]
+        if not files:
+            found = source.matching(f"{posixpath.dirname(self.named.file)}/*.jsonl")
+            raise source.unavailable(f"it has no {self.named.file} (found: {', '.join(found) or 'nothing'})")
+        cases: dict[str, Case] = {}
+        for file in files:
+            for case in self._read_file(source.require(file), posixpath.dirname(file)):
+                if cases.setdefault(case.id, case).text != case.text:
+                    raise InputError(f"{file} gives the id {case.id!r} another text than the files before it.")
+        return tuple(cases.values())
+
+    def _read_file(self, path: Path, folder: str) -> Iterator[Case]:
+        records = list(read_records(path))
+        # Relative paths start at the list's own folder, when the audio lies in the same source.
+        base = folder if self.named.part == self.named.audio_part else ""
+        audio = [{field: _take_path(where, record, field, base) for field in AUDIO_FIELDS} for where, record in records]
+        marks = {HALF_FIELD: self.named.half} if self.named.half else {}
+        for case, names in zip(to_cases(records, path.parent), audio, strict=True):
+            recording = names["target_audio"] or (self.named.recordings and f"{self.named.recordings}/{case.id}.wav")
+            yield replace(
+                case,
+                prompt_audio=Clip(Path(names["prompt_audio"])) if names["prompt_audio"] else None,
+                target_audio=Clip(Path(recording)) if recording else None,
+                lang=case.lang or self.named.lang,
+                extra={**{name: _portable(value) for name, value in case.extra.items()}, **marks},
+            )
+
+    def _check(self) -> None:
+        named, origin = self.named, self.cases.source
+        remedy = "To use that file all the same, give its path in place of the name."
+        if not self.cases.cases:
+            raise InputError(f"The list {origin} has no cases.")
+        if named.count and len(self.cases) != named.count:
+            raise InputError(f"{named.name} has {named.count:,} cases, but {origin} has {len(self.cases):,}. {remedy}")
+        if named.digest and content_digest(self.cases) != named.digest:
+            raise InputError(f"{origin} is not {named.name}: the digest of its ids and texts differs. {remedy}")
+
+
+def _audio_names(cases: Sequence[Case], fields: Sequence[str]) -> list[str]:
+    clips = (getattr(case, field) for field in fields for case in cases)
+    return list(dict.fromkeys(clip.path.as_posix() for clip in clips if clip))
+
+
+def _portable(value: Any) -> Any:
+    """An absolute path of the mytts-en-eval author from `eval/en/` on, which is its path in the backup."""
+    return _AUTHORS_PREFIX.sub("", value) if isinstance(value, str) else value
+
+
+def _take_path(where: str, record: dict[str, Any], field: str, base: str) -> str | None:
+    """Remove an audio field from a record, and return it as a path within the source."""
+    written = record.pop(match_fields(record).get(field, field), None)
+    if not written:
+        return None
+    name = _portable(str(written))
+    name = posixpath.normpath(name if name.startswith("eval/en/") else posixpath.join(base, name))
+    if name.startswith(("/", "../")) or "\0" in name:
+        raise InputError(f"{where}: the audio path {written!r} lies outside the list's source.")
+    return name

@@ -1,0 +1,134 @@
+"""Freezing a list into a dev and a test half that share no prompt."""
+
+import hashlib
+import os
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from hf_ttseval.audio import Clip
+from hf_ttseval.errors import AudioError, InputError, unknown_name
+from hf_ttseval.files import Content, check_format, read_json, sha256_json, to_json, to_jsonl, write_files
+from hf_ttseval.lists.case import Case, CaseList
+from hf_ttseval.lists.catalog import find_named
+
+SPLIT_FORMAT = 1
+#: Each case of a half says which it is, so the mark survives renaming, filtering, export and the Hub.
+HALF_FIELD = "frozen_half"
+GROUPINGS = ("prompt", "speaker")
+
+
+@dataclass(frozen=True)
+class Split:
+    """The files of a frozen split, and the number of cases in each half."""
+
+    dev: Path
+    test: Path
+    record: Path
+    counts: dict[str, int]
+
+
+def mark_halves(cases: CaseList) -> CaseList:
+    """The list with `is_test_half` and `holds_test_half` as its cases' marks imply."""
+    in_test = [case.extra.get(HALF_FIELD) == "test" for case in cases]
+    only_test = cases.is_test_half or all(in_test)
+    return replace(cases, is_test_half=only_test, holds_test_half=cases.holds_test_half or any(in_test) > only_test)
+
+
+def was_split(path: Path, cases: CaseList) -> bool:
+    """Whether a split of exactly this list was frozen beside its file."""
+    record = path.with_name(f"{path.stem}_split.json")
+    document = read_json(record) if record.is_file() else None
+    return isinstance(document, dict) and document.get("digest") == cases.digest
+
+
+def assign_halves(cases: CaseList, test_fraction: float, seed: int, by: str) -> dict[str, str]:
+    """`dev` or `test` for each id. The order of the list does not matter, and neither half is empty."""
+    if by not in GROUPINGS:
+        raise unknown_name("grouping", by, GROUPINGS)
+    if not 0 < test_fraction < 1:
+        raise InputError(f"--test-fraction must lie between 0 and 1, not {test_fraction}.")
+    if by == "speaker" and (unknown := [case.id for case in cases if not case.speaker]):
+        raise InputError(f"{len(unknown)} cases have no speaker (first: {unknown[0]}). Split by prompt instead.")
+    groups: dict[object, list[str]] = defaultdict(list)
+    prompts = {clip: _prompt_identity(clip) for clip in {case.prompt_audio for case in cases} if clip}
+    for case in cases:
+        prompt = prompts[case.prompt_audio] if case.prompt_audio else case.prompt_text or ("case", case.id)
+        groups[case.speaker if by == "speaker" else prompt].append(case.id)
+    if len(groups) < 2:
+        raise InputError(f"All cases of {cases.name} have the same {by}, so no split can keep {by}s apart.")
+    # Digests, unlike a library's shuffle, give the same order in every release.
+    *candidates, last = sorted(groups.values(), key=lambda ids: sha256_json([seed, min(ids)]))
+    wanted, test = test_fraction * len(cases), set(candidates[0])
+    for ids in candidates[1:]:
+        if abs(len(test) + len(ids) - wanted) < abs(len(test) - wanted):
+            test.update(ids)
+    assert test.isdisjoint(last)
+    return {case.id: "test" if case.id in test else "dev" for case in cases}
+
+
+def write_split(cases: CaseList, out: Path, name: str, test_fraction: float, seed: int, by: str) -> Split:
+    """Write `<name>_dev.jsonl`, `<name>_test.jsonl` and `<name>_split.json`, unless another split is there."""
+    if any(HALF_FIELD in case.extra for case in cases) or cases.is_test_half:
+        raise InputError(f"{cases.name} already belongs to a frozen split.")
+    if find_named(f"{name}_dev"):
+        raise InputError(f"{name}_dev is a published half. Use that, or give your own split another --name.")
+    halves = assign_halves(cases, test_fraction, seed, by)
+    settings = {"digest": cases.digest, "by": by, "seed": seed, "test_fraction": test_fraction}
+    counts = {half: list(halves.values()).count(half) for half in ("dev", "test")}
+    split = Split(out / f"{name}_dev.jsonl", out / f"{name}_test.jsonl", out / f"{name}_split.json", counts)
+    _refuse_to_thaw(split, halves)
+    contents: dict[str, Content] = {}
+    for half, path in (("dev", split.dev), ("test", split.test)):
+        records = [_record(case, half, out, contents) for case in cases if halves[case.id] == half]
+        contents[path.name] = to_jsonl(records)
+    record = {"format": SPLIT_FORMAT, "list": cases.name, **settings, "counts": counts, "halves": halves}
+    write_files(out, {**contents, split.record.name: to_json(record)})
+    return split
+
+
+def _refuse_to_thaw(split: Split, halves: dict[str, str]) -> None:
+    if split.record.exists():
+        check_format(earlier := read_json(split.record), SPLIT_FORMAT, split.record)
+        if earlier.get("halves") != halves:
+            raise InputError(f"{split.record} holds another split, which is frozen. Choose another --name or --out.")
+    elif taken := [path for path in (split.dev, split.test) if path.exists()]:
+        raise InputError(f"{taken[0]} exists and would be replaced. Choose another --name or --out.")
+
+
+def _prompt_identity(clip: Clip) -> object:
+    """Copies of one recording under several names are one prompt."""
+    try:
+        return hashlib.sha256(clip.read()).digest()
+    except AudioError:
+        return clip.path
+
+
+def _record(case: Case, half: str, out: Path, audio_files: dict[str, Content]) -> dict[str, Any]:
+    def portable(clip: Clip | None) -> str | None:
+        if clip is not None and clip.data is not None:
+            name = f"audio/{hashlib.sha256(clip.data).hexdigest()[:16]}{clip_suffix(clip)}"
+            audio_files[name] = clip.data
+            return name
+        if clip is None or clip.path is None:
+            return None
+        return Path(os.path.relpath(clip.path.parent.resolve() / clip.path.name, out.resolve())).as_posix()
+
+    fields = {
+        "id": case.id,
+        "text": case.text,
+        "prompt_text": case.prompt_text,
+        "prompt_audio": portable(case.prompt_audio),
+        "target_audio": portable(case.target_audio),
+        "lang": case.lang,
+        "speaker": case.speaker,
+    }
+    return {**{name: value for name, value in fields.items() if value is not None}, **case.extra, HALF_FIELD: half}
+
+
+def clip_suffix(clip: Clip) -> str:
+    """The file ending that suits a clip, for players that go by it."""
+    if clip.path:
+        return clip.path.suffix
+    return {b"fLaC": ".flac", b"OggS": ".ogg", b"RIFF": ".wav"}.get((clip.data or b"")[:4], ".audio")
