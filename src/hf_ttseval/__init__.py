@@ -16,6 +16,17 @@ _HOMES = {
     "load_list": "lists.load",
     "load_run": "runs.folder",
     "score": "workflows.score",
+    "Metric": "scorers.base",
+    "Scorer": "scorers.base",
+    "ScorerOptions": "scorers.options",
+    "cache_info": "runs.cache",
+    "clear_cache": "runs.cache",
+    "compare": "analysis.compare",
+    "doctor": "workflows.setup",
+    "download": "workflows.setup",
+    "generate": "runs.generate",
+    "merge": "workflows.merge",
+    "release_models": "models.loaded",
 }
 
 __all__ = ["CheckFailed", "InputError", "TTSEvalError", "UnavailableError", "__version__"]

@@ -11,7 +11,7 @@ from typing import Any
 from hf_ttseval.errors import InputError
 
 PathLike = str | os.PathLike[str]
-Content = str | bytes | Iterable[str]
+Content = str | bytes | Iterable[str | bytes]
 
 MAX_TEXT_FILE_BYTES = 256 * 2**20
 

@@ -26,6 +26,9 @@ def _model_option(help: str, metavar: str | None = None, *names: str) -> Any:
     return Option(*names, help=help, metavar=metavar, rich_help_panel="Models", show_default=False)
 
 
+Protocol = Annotated[
+    str | None, _model_option("For WER: en-v2 (the default), seed-tts-eval, f5-tts or unicode.", "NAME")
+]
 Asr = Annotated[str | None, _model_option("A Whisper's name or folder; by default whisper-large-v3.", "MODEL")]
 SimWeights = Annotated[Path | None, _model_option("A SIM-o checkpoint; by default the official one.", "FILE")]
 UtmosWeights = Annotated[Path | None, _model_option("A UTMOS checkpoint; by default the official one.", "FILE")]

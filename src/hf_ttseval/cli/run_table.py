@@ -19,6 +19,8 @@ def print_run(run: "Run") -> None:
         table.add_row(f"{metric.label} {'↑' if metric.higher_is_better else '↓'}", metric.show(run[name]), shown)
     print_line(f"{run.name}: {cases} cases of {run['list']['name']}, {run['failed']} failed", "bold")
     console.print(table)
+    if note := run["bootstrap"]["note"]:
+        print_line(note, "dim")
     for flag, ids in run["flagged"].items():
         more = f" and {len(ids) - _IDS_SHOWN} more" if len(ids) > _IDS_SHOWN else ""
         print_line(f"{flag}: {', '.join(ids[:_IDS_SHOWN])}{more}", "yellow")

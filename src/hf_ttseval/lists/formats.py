@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -24,27 +24,35 @@ _SEED_TTS_LAYOUT = "id|prompt text|prompt audio|target text"
 def read_records(path: Path, text_field: str = "text") -> Records:
     """JSON lines or an array, a table whose header names an id and a text, or an upstream list that has no header."""
     text = read_text(path)
-    opening = list(islice(numbered_lines(text), _HEADER_WITHIN_LINES))
-    if not opening:
+    number, first = next(numbered_lines(text), (0, ""))
+    if not (first := first.lstrip()):
         return iter(())
-    first = opening[0][1].lstrip()
     if first.startswith("[") and path.suffix.lower() in (".json", ".jsonl"):
         return _array_records(path, parse_json(text, path))
     if first.startswith("{") or path.suffix.lower() in (".json", ".jsonl"):
         return ((f"{path}, line {number}", record) for number, record in read_jsonl(path))
-    for number, line in opening:
-        for delimiter in ",;\t|":
-            names = [cell.strip('" ').lower() for cell in line.split(delimiter)]
-            if "id" in (fields := match_fields(names)) and ("text" in fields or text_field in names):
-                return _table_records(path, text, number, delimiter)
+    if table := read_table(
+        path, lambda names: "id" in (found := match_fields(names)) and ("text" in found or text_field in names)
+    ):
+        return table
     if re.match(r"[^|]*\t", first):
         return _headless_records(path, text, "\t")
     if "|" in first:
         return _headless_records(path, text, "|")
     raise InputError(
-        f"{path}, line {opening[0][0]}: not a known list format. Expected JSON lines, a header with 'id' and 'text', "
+        f"{path}, line {number}: not a known list format. Expected JSON lines, a header with 'id' and 'text', "
         f"'{_SEED_TTS_LAYOUT}', or the same columns separated by tabs."
     )
+
+
+def read_table(path: Path, is_header: Callable[[list[str]], bool]) -> Records | None:
+    """The rows under the first line whose lower-cased cells `is_header` accepts, if the file opens with one."""
+    text = read_text(path)
+    for number, line in islice(numbered_lines(text), _HEADER_WITHIN_LINES):
+        for delimiter in ",;\t|":
+            if is_header([cell.strip('" ').lower() for cell in line.split(delimiter)]):
+                return _table_records(path, text, number, delimiter)
+    return None
 
 
 def _array_records(path: Path, records: list[Any]) -> Records:

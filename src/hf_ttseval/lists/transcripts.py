@@ -8,7 +8,7 @@ from typing import Any
 from hf_ttseval.errors import InputError
 from hf_ttseval.files import PathLike, numbered_lines, read_json, read_text
 from hf_ttseval.lists.fields import match_fields
-from hf_ttseval.lists.formats import read_records
+from hf_ttseval.lists.formats import Records, read_records, read_table
 from hf_ttseval.lists.records import check_id, check_text
 
 
@@ -33,10 +33,10 @@ def read_transcripts(source: PathLike | Mapping[str, str]) -> dict[str, str]:
 def _entries(source: PathLike | Mapping[str, str]) -> Iterator[tuple[str, Any, Any]]:
     if isinstance(source, Mapping):
         yield from ((f"transcripts[{case_id}]", case_id, text) for case_id, text in source.items())
-    elif (suffix := Path(source).suffix.lower()) == ".json" and isinstance(document := read_json(source), dict):
+    elif Path(source).suffix.lower() == ".json" and isinstance(document := read_json(source), dict):
         yield from _entries(document)
-    elif suffix in (".json", ".jsonl", ".csv"):
-        for where, record in read_records(Path(source), text_field="hypothesis"):
+    elif records := _named_records(Path(source)):
+        for where, record in records:
             names = match_fields(record)
             heard = next((name for name in record if name.lower() == "hypothesis"), names.get("text"))
             if "id" not in names or heard is None:
@@ -46,3 +46,11 @@ def _entries(source: PathLike | Mapping[str, str]) -> Iterator[tuple[str, Any, A
         for number, line in numbered_lines(read_text(source)):
             case_id, *text = re.split(r"[\t|]" if re.search(r"[\t|]", line) else " ", line.lstrip(), maxsplit=1)
             yield f"{source}, line {number}", case_id, "".join(text)
+
+
+def _named_records(path: Path) -> Records | None:
+    if path.suffix.lower() in (".json", ".jsonl"):
+        return read_records(path)
+    return read_table(
+        path, lambda names: "id" in match_fields(names) and ("hypothesis" in names or "text" in match_fields(names))
+    )

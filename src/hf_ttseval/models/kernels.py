@@ -45,7 +45,7 @@ def join_heads(pieces: list[Tensor]) -> Tensor:
 
 @cache
 def mkl_is_tuned() -> bool:
-    """Whether torch's fused attention, built on MKL, runs at full width. By maker, not by timing, so that runs repeat."""
+    """Whether torch's fused attention, built on MKL, runs at full width. By maker, not timing, so runs repeat."""
     cpuinfo = Path("/proc/cpuinfo")
     processor = cpuinfo.read_text() if cpuinfo.is_file() else platform.processor()
     return "AuthenticAMD" not in processor or torch.backends.cpu.get_cpu_capability() != "AVX512"
@@ -67,7 +67,9 @@ def _onednn_works() -> bool:
 
 
 def _onednn_product(inputs: Tensor, weight: Tensor, bias: Tensor | None = None, gelu: bool = False) -> Tensor:
-    return torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "gelu" if gelu else "none", [], "none" if gelu else "")
+    return torch.ops.mkldnn._linear_pointwise(
+        inputs, weight, bias, "gelu" if gelu else "none", [], "none" if gelu else ""
+    )
 
 
 def _onednn_attention(query: Tensor, key: Tensor, value: Tensor, bias: Tensor | None) -> Tensor:

@@ -48,12 +48,23 @@ class Pretrained:
         if self.repo is None:
             return self.folder
         from huggingface_hub import snapshot_download
+        from huggingface_hub.utils import are_progress_bars_disabled, disable_progress_bars, enable_progress_bars
 
         for patterns in _WEIGHTS:
+            # A bar for a model that is already here would be noise.
+            quiet = self._has(patterns) and not are_progress_bars_disabled()
             try:
+                if quiet:
+                    disable_progress_bars()
                 snapshot_download(self.repo, revision=self.folder.name, allow_patterns=_SETTINGS + patterns)
             except Exception as error:  # the transport's errors differ between releases and share no base
                 raise UnavailableError(f"Cannot download {self.label} ({brief(error)}).") from error
-            if any(file for pattern in patterns for file in self.folder.glob(pattern)):
+            finally:
+                if quiet:
+                    enable_progress_bars()
+            if self._has(patterns):
                 return self.folder
         raise UnavailableError(f"{self.label} has no weights in the cache. Run `ttseval download` with a connection.")
+
+    def _has(self, patterns: list[str]) -> bool:
+        return any(file for pattern in patterns for file in self.folder.glob(pattern))

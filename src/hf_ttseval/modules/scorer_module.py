@@ -68,10 +68,14 @@ class SimilarityModule(ScorerModule):
         if name not in inputs:
             raise InputError(f"{self.scorer} needs the prompt recordings, as references= or prompts=.")
         prompts = store_clips(inputs[name], sampling_rate, name)
-        if name == "references" and prompts and all(_is_sentence(prompt["path"]) for prompt in prompts):
+        if name == "references" and are_texts(prompts):
             raise InputError(f"references holds texts, and {self.scorer} needs recordings. Pass them as prompts=.")
         return {**super()._encode(inputs, sampling_rate), "prompts": prompts}
 
 
-def _is_sentence(path: str | None) -> bool:
-    return path is not None and not os.path.lexists(path) and not path.lower().endswith(AUDIO_SUFFIXES)
+def are_texts(clips: Sequence[Mapping[str, Any]]) -> bool:
+    """Whether strings that were taken for paths are plainly sentences."""
+    paths = [clip["path"] for clip in clips]
+    return bool(paths) and all(
+        path and not os.path.lexists(path) and not path.lower().endswith(AUDIO_SUFFIXES) for path in paths
+    )

@@ -7,7 +7,7 @@ from hf_ttseval.errors import InputError
 from hf_ttseval.lists.case import Case
 from hf_ttseval.lists.records import check_text
 from hf_ttseval.modules.base import CLIP_FEATURE, TEXT_FEATURE, as_list, stored_clip
-from hf_ttseval.modules.scorer_module import ScorerModule
+from hf_ttseval.modules.scorer_module import ScorerModule, are_texts
 
 
 class WerEnV2(ScorerModule):
@@ -38,6 +38,8 @@ class WerEnV2(ScorerModule):
             heard = [{"path": None, "bytes": None, "transcript": text} for text in _texts(inputs, "transcripts")]
         else:
             heard = [{**clip, "transcript": None} for clip in super()._encode(inputs, sampling_rate)["predictions"]]
+            if are_texts(heard):
+                raise InputError("predictions takes clips. Pass what a recogniser heard as transcripts=.")
         return {"predictions": heard, "references": _texts(inputs, "references")}
 
     def _score(self, columns: Mapping[str, list[Any]], options: dict[str, Any]) -> dict[str, Any]:

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     import pandas
 
 RESULTS, SUMMARY = "results.jsonl", "summary.json"
+#: The summary entries that tell one run from another.
+IDENTITY = ("list", "ground_truth", "audio_dir", "limit", "shard", "milestone", "meta", "signatures")
 
 
 @dataclass(frozen=True, repr=False)

@@ -11,14 +11,14 @@ from pathlib import Path
 from typing import Any
 
 from hf_ttseval.audio import Clip
-from hf_ttseval.errors import InputError
+from hf_ttseval.errors import InputError, UnavailableError
 from hf_ttseval.files import PathLike, write_file
 from hf_ttseval.lists.case import Case, CaseList
 from hf_ttseval.lists.language import list_language
 from hf_ttseval.runs.audio_folder import find_clips, generation_record
 from hf_ttseval.runs.cache import DiskStore, Store
 from hf_ttseval.runs.folder import Run, refuse_other_run
-from hf_ttseval.runs.jobs import measure_here
+from hf_ttseval.runs.jobs import fetch_all, measure_here
 from hf_ttseval.runs.pipeline import Measurer, score_cases
 from hf_ttseval.runs.progress import Progress, no_progress
 from hf_ttseval.runs.shards import parse_shard, take_shard
@@ -75,7 +75,7 @@ def run_list(
     folder = None if out is None else Path(out).expanduser()
 
     def claim_folder() -> None:
-        signatures = {scorer.name: str(scorer.signature) for scorer in scorers}
+        signatures = _signatures(scorers)
         if folder and not overwrite:
             refuse_other_run(folder, {**identity, "signatures": signatures})
         if folder:  # a read-only folder should stop the run now, not after an hour
@@ -123,6 +123,14 @@ def _clips(
     if any(scorer.needs_audio for scorer in scorers):
         raise InputError("Give a folder of generated audio, or --ground-truth to score the list's real recordings.")
     return [None] * len(cases)
+
+
+def _signatures(scorers: Sequence[Scorer]) -> dict[str, str]:
+    try:
+        return {scorer.name: str(scorer.signature) for scorer in scorers}
+    except UnavailableError:
+        fetch_all(scorers)  # names everything that is missing, not just the first
+        raise
 
 
 def _describe(cases: CaseList) -> dict[str, Any]:

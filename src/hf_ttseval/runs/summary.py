@@ -6,7 +6,7 @@ from dataclasses import asdict
 from typing import Any
 
 from hf_ttseval.runs.intervals import summary_intervals
-from hf_ttseval.scorers.base import Row, Scorer
+from hf_ttseval.scorers.base import Metric, Row, Scorer
 from hf_ttseval.version import __version__
 
 RUN_FORMAT = 1
@@ -21,17 +21,24 @@ def flagged_ids(rows: Sequence[Row]) -> dict[str, list[str]]:
     return dict(flagged)
 
 
-def summarize(rows: Sequence[Row], scorers: Sequence[Scorer]) -> dict[str, Any]:
-    metrics = [metric for scorer in scorers for metric in scorer.metrics()]
+def aggregate(rows: Sequence[Row], metrics: Sequence[Metric]) -> dict[str, Any]:
+    """The entries that follow from the rows alone."""
     return {
-        "format": RUN_FORMAT,
         "count": len(rows),
         "failed": sum(bool(row["error"]) for row in rows),
         **{metric.name: metric.aggregate(rows) for metric in metrics},
         **summary_intervals(rows, metrics),
-        **{name: value for scorer in scorers for name, value in scorer.summarize(rows).items()},
         "audio_seconds": sum(row["audio_seconds"] or 0 for row in rows),
         "flagged": flagged_ids(rows),
+    }
+
+
+def summarize(rows: Sequence[Row], scorers: Sequence[Scorer]) -> dict[str, Any]:
+    metrics = [metric for scorer in scorers for metric in scorer.metrics()]
+    return {
+        "format": RUN_FORMAT,
+        **aggregate(rows, metrics),
+        **{name: value for scorer in scorers for name, value in (scorer.summarize(rows) | scorer.settings()).items()},
         "signatures": {scorer.name: str(scorer.signature) for scorer in scorers},
         "signature_fields": {scorer.name: dict(scorer.signature.fields) for scorer in scorers},
         "metrics": {metric.name: asdict(metric) for metric in metrics},

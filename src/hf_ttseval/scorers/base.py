@@ -75,7 +75,7 @@ class Scorer(ABC):
     needs_prompt: ClassVar[bool] = False
     needs_audio: bool = True
     #: Longer clips are cut to this length and flagged.
-    hears_seconds: float | None = None
+    hears_seconds: int | None = None
 
     def __init__(self, options: ScorerOptions) -> None:
         self.options = options
@@ -118,6 +118,11 @@ class Scorer(ABC):
         """What `measure` depends on besides the clip; by default the whole signature."""
         return str(self.signature)
 
-    def summarize(self, rows: Sequence[Row]) -> dict[str, Any]:
-        """More entries for the summary, beside the metrics' aggregates."""
+    def settings(self) -> dict[str, Any]:
+        """Settings worth a place at the top of the summary, beside the signature."""
+        return {}
+
+    @classmethod
+    def summarize(cls, rows: Sequence[Row]) -> dict[str, Any]:
+        """More figures for the summary. They follow from the rows alone, so that shards can be merged."""
         return {}

@@ -14,6 +14,8 @@ BUILT_IN = {
     "wer": "hf_ttseval.scorers.wer:WerScorer",
     "sim_o": "hf_ttseval.scorers.sim_o:SimOScorer",
     "utmos": "hf_ttseval.scorers.utmos:UtmosScorer",
+    "dnsmos": "hf_ttseval.scorers.dnsmos:DnsmosScorer",
+    "sim_ecapa": "hf_ttseval.scorers.sim_ecapa:SimEcapaScorer",
 }
 
 

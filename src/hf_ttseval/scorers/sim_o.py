@@ -10,15 +10,13 @@ from hf_ttseval.models.loaded import keep_loaded
 from hf_ttseval.models.weights import SIM_O
 from hf_ttseval.scorers.similarity import SimilarityScorer
 
-_SECONDS = 120
-
 
 class SimOScorer(SimilarityScorer):
     """The cosine of WavLM-large ECAPA-TDNN embeddings, as seed-tts-eval and F5-TTS compute it."""
 
     name = "sim_o"
     label = "SIM-o"
-    hears_seconds = _SECONDS
+    hears_seconds: int = 120
 
     @cached_property
     def _file(self) -> Path:
@@ -29,7 +27,7 @@ class SimOScorer(SimilarityScorer):
             "model": "wavlm-large-ecapa",
             "weights": SIM_O.label(self.options.sim_weights),
             "channels": "first",
-            "window": f"{_SECONDS}s",
+            "window": f"{self.hears_seconds}s",
             "resampler": "sinc",
             "precision": self.options.precision,
             "aggregate": "mean",
@@ -48,4 +46,6 @@ class SimOScorer(SimilarityScorer):
         return keep_loaded(self.name, identity, lambda: WaveModel(SpeakerNetwork.load(self._file), runtime))
 
     def measure(self, clips: Sequence[Audio], texts: Sequence[str]) -> list[Any]:
-        return self.load()([clip.first_channel_16k[: _SECONDS * MODEL_RATE] for clip in clips], self.options.plain)
+        return self.load()(
+            [clip.first_channel_16k[: self.hears_seconds * MODEL_RATE] for clip in clips], self.options.plain
+        )

@@ -11,14 +11,12 @@ from hf_ttseval.models.loaded import keep_loaded
 from hf_ttseval.models.weights import UTMOS
 from hf_ttseval.scorers.base import Measured, Metric, Row, Scorer
 
-_SECONDS = 120
-
 
 class UtmosScorer(Scorer):
     """The UTMOS22 strong learner's opinion score, nominally 1 to 5 and not clamped. A failed case gets 1."""
 
     name = "utmos"
-    hears_seconds = _SECONDS
+    hears_seconds: int = 120
 
     @cached_property
     def _file(self) -> Path:
@@ -32,7 +30,7 @@ class UtmosScorer(Scorer):
             "model": "utmos22-strong",
             "weights": UTMOS.label(self.options.utmos_weights),
             "channels": "mean",
-            "window": f"{_SECONDS}s",
+            "window": f"{self.hears_seconds}s",
             "resampler": "sinc",
             "precision": self.options.precision,
             "aggregate": "mean",
@@ -51,7 +49,7 @@ class UtmosScorer(Scorer):
         return keep_loaded(self.name, identity, lambda: WaveModel(UtmosNetwork.load(self._file), runtime))
 
     def measure(self, clips: Sequence[Audio], texts: Sequence[str]) -> list[Any]:
-        return self.load()([clip.mono_16k[: _SECONDS * MODEL_RATE] for clip in clips], self.options.plain)
+        return self.load()([clip.mono_16k[: self.hears_seconds * MODEL_RATE] for clip in clips], self.options.plain)
 
     def score(self, case: Case, clip: Measured | None, prompt: Measured | None) -> Row:
         assert clip is not None

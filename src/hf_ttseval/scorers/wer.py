@@ -31,7 +31,7 @@ class WerScorer(Scorer):
         self.hears_seconds = self.recogniser.decoding.window_seconds
 
     def metrics(self) -> list[Metric]:
-        return self._rates(self.protocol.aggregate)
+        return _rates(self.protocol.aggregate)
 
     def signature_fields(self) -> dict[str, str]:
         return {
@@ -71,25 +71,18 @@ class WerScorer(Scorer):
     def floor(self, case: Case) -> Row:
         return {"hypothesis": "", **self._compare(case.text, ""), "wer": 1.0, "cer": 1.0}
 
-    def summarize(self, rows: Sequence[Row]) -> dict[str, Any]:
+    def settings(self) -> dict[str, Any]:
+        return {"protocol": self.protocol.name, "normalization": self.rules.label}
+
+    @classmethod
+    def summarize(cls, rows: Sequence[Row]) -> dict[str, Any]:
         counts = ("words", "word_edits", "word_substitutions", "word_deletions", "word_insertions")
         return {
-            **{
-                f"{rate.name}_{kind}": rate.aggregate(rows) for kind in ("pooled", "mean") for rate in self._rates(kind)
-            },
+            **{f"{rate.name}_{kind}": rate.aggregate(rows) for kind in ("pooled", "mean") for rate in _rates(kind)},
             **{count: sum(row[count] for row in rows) for count in counts},
             "wer_over_half_fraction": sum(row["wer"] > 0.5 for row in rows) / len(rows),
             "error_free_fraction": sum(row["wer"] == 0 for row in rows) / len(rows),
-            "protocol": self.protocol.name,
-            "normalization": self.rules.label,
         }
-
-    def _rates(self, aggregate: str) -> list[Metric]:
-        pooled = aggregate == "pooled"
-        return [
-            Metric(name, name.upper(), self.name, False, True, *((f"{unit}_edits", f"{unit}s") if pooled else ()))
-            for name, unit in (("wer", "word"), ("cer", "char"))
-        ]
 
     def _compare(self, text: str, transcript: str) -> Row:
         target, heard = self.rules.tokens(text), self.rules.hypothesis_tokens(transcript)
@@ -108,3 +101,18 @@ class WerScorer(Scorer):
             "hypothesis_normalized": " ".join(heard),
             "flags": ["runaway"] if words.insertions >= max(_RUNAWAY_INSERTIONS, words.length) else [],
         }
+
+
+def _rates(aggregate: str) -> list[Metric]:
+    return [
+        Metric(
+            name,
+            name.upper(),
+            WerScorer.name,
+            higher_is_better=False,
+            percent=True,
+            numerator=f"{unit}_edits" if aggregate == "pooled" else None,
+            denominator=f"{unit}s" if aggregate == "pooled" else None,
+        )
+        for name, unit in (("wer", "word"), ("cer", "char"))
+    ]

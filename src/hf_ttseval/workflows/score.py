@@ -6,8 +6,10 @@ from typing import Any
 from hf_ttseval.files import PathLike
 from hf_ttseval.lists.load import ListSource, load_list
 from hf_ttseval.runs.folder import Run
+from hf_ttseval.runs.jobs import measure_here
 from hf_ttseval.runs.progress import Progress, no_progress
 from hf_ttseval.runs.runner import run_list
+from hf_ttseval.runs.workers import RayWorkers
 from hf_ttseval.scorers.options import ScorerOptions
 from hf_ttseval.scorers.registry import DEFAULT_SCORERS, scorer_class, split_names
 
@@ -25,6 +27,8 @@ def score(
     cache: bool = True,
     limit: int | None = None,
     shard: str | None = None,
+    workers: int | None = None,
+    ray: str | None = None,
     milestone: str | None = None,
     meta: Mapping[str, Any] | None = None,
     overwrite: bool = False,
@@ -45,6 +49,8 @@ def score(
         cache: Reuse and keep measurements, by audio content and scorer.
         limit: Score only the first cases.
         shard: `K/N`, to score the Kth of N parts for `merge`.
+        workers: The number of Ray actors to spread the run over.
+        ray: The address of a Ray cluster; by default it gets one actor for each GPU.
         milestone: The occasion for scoring a test half.
         meta: Generation settings, seed, checkpoint and the like, to record.
         overwrite: Replace another run in `out`.
@@ -56,8 +62,8 @@ def score(
     scorer_options = ScorerOptions.from_keywords(options)
     names = split_names(metrics)
     prompts = any(scorer_class(name).needs_prompt for name in names)
-    return run_list(
-        load_list(list, audio_root, sources=sources, prompts=prompts, recordings=ground_truth),
+    run = run_list(
+        load_list(list, audio_root, sources=sources, prompts=prompts, recordings=ground_truth, limit=limit),
         audio_dir,
         out,
         ground_truth=ground_truth,
@@ -70,5 +76,16 @@ def score(
         milestone=milestone,
         meta=meta,
         overwrite=overwrite,
+        measure=measure_here if workers is None and ray is None else RayWorkers(workers, ray),
         progress=progress,
     )
+    return add_report(run, cache)
+
+
+def add_report(run: Run, cache: bool = True) -> Run:
+    """Write `report.html` beside a saved run."""
+    if run.folder:
+        from hf_ttseval.analysis.report import write_report
+
+        write_report([run], run.folder / "report.html", cache=cache)
+    return run

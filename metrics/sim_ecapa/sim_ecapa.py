@@ -1,0 +1,21 @@
+"""A light speaker similarity, for `evaluate.load`."""
+
+try:
+    from hf_ttseval.modules import scorer_module
+except ModuleNotFoundError as error:
+    raise ImportError("This module needs hf_ttseval, which is not on PyPI: run `pip install .` in a clone.") from error
+
+
+class SimEcapa(scorer_module.SimilarityModule):
+    """Speaker similarity by SpeechBrain's ECAPA-TDNN: light enough for a training loop, and not SIM-o.
+
+    Args:
+        predictions: The generated clips.
+        references: The prompt recordings; in `evaluate.combine`, pass them as `prompts`.
+
+    Returns:
+        `sim_ecapa`, the mean cosine from -1 to 1, the per-case `scores` and the `signature`.
+    """
+
+    scorer = "sim_ecapa"
+    citation_text = "Desplanques et al., ECAPA-TDNN, arXiv:2005.07143; Ravanelli et al., SpeechBrain, arXiv:2106.04624"

@@ -1,0 +1,121 @@
+"""`ttseval doctor`, `download`, `install-metrics` and `cache`."""
+
+from typing import Annotated
+
+import typer
+from rich.text import Text
+from typer import Option
+
+from hf_ttseval.cli import options
+from hf_ttseval.cli.output import console, new_table, print_json, print_line
+
+_PANEL = "Set-up"
+
+
+def register(app: typer.Typer) -> None:
+    for command in (doctor, download, install_metrics):
+        app.command(rich_help_panel=_PANEL)(command)
+    cache = typer.Typer(no_args_is_help=True, help="Show or empty the cache of measurements.")
+    cache.command("info")(cache_info)
+    cache.command("clear")(cache_clear)
+    app.add_typer(cache, name="cache", rich_help_panel=_PANEL)
+
+
+def doctor(
+    asr: options.Asr = None,
+    sim_weights: options.SimWeights = None,
+    utmos_weights: options.UtmosWeights = None,
+    device: options.Device = None,
+    as_json: options.Json = False,
+) -> None:
+    """Show the device, versions, extras and which weights are present."""
+    from hf_ttseval.workflows import setup
+
+    found = setup.doctor(asr=asr, sim_weights=sim_weights, utmos_weights=utmos_weights, device=device)
+    if as_json:
+        print_json(found)
+        return
+    print_line(f"Device: {found['device']}")
+    print_line("Versions: " + ", ".join(f"{name} {version}" for name, version in found["versions"].items()))
+    print_line(f"Cache: {found['cache']}")
+    for section, key in (("extras", "installed"), ("weights", "present")):
+        print_line(f"\n{section.capitalize()}", "bold")
+        for name, state in found[section].items():
+            mark = Text(key, "green") if state[key] else Text("missing", "yellow")
+            console.print(Text.assemble(f"  {name:<10} ", mark, f"  {state['detail']}"), soft_wrap=True)
+
+
+def download(
+    metrics: options.Metrics = "wer,sim_o,utmos",
+    list_names: Annotated[
+        list[str] | None, Option("--list", metavar="NAME", help="A list to fetch. Repeatable.")
+    ] = None,
+    ground_truth: Annotated[bool, Option("--ground-truth", help="Fetch the real recordings too, for gates.")] = False,
+    source: options.Sources = None,
+    protocol: options.Protocol = None,
+    asr: options.Asr = None,
+    scorer_option: options.ScorerSettings = None,
+    as_json: options.Json = False,
+) -> None:
+    """Fetch what a run needs, for a cluster without a connection."""
+    from hf_ttseval.workflows import setup
+
+    fetched = setup.download(
+        metrics,
+        list_names or (),
+        ground_truth=ground_truth,
+        sources=options.parse_pairs(source, "--source"),
+        protocol=protocol,
+        asr=asr,
+        scorer_options=options.parse_pairs(scorer_option, "--scorer-option"),
+    )
+    if as_json:
+        print_json(fetched)
+        return
+    for line in [
+        *fetched["signatures"].values(),
+        *(f"{name}: {count} cases" for name, count in fetched["lists"].items()),
+    ]:
+        print_line(line)
+    print_line("Ready. On the cluster, use the same HF_HOME and set HF_HUB_OFFLINE=1.", "bold")
+
+
+def install_metrics(
+    namespace: Annotated[str, Option(help="The name before the slash.")] = "ttseval", as_json: options.Json = False
+) -> None:
+    """Make evaluate.load("ttseval/sim_o") and its kin work offline, from any folder."""
+    from hf_ttseval.modules import install
+
+    names = install.install_metrics(namespace)
+    if as_json:
+        print_json({"installed": names})
+        return
+    for name in names:
+        print_line(f'evaluate.load("{name}")')
+    print_line("Installed. A published Space of the same name takes precedence unless HF_EVALUATE_OFFLINE=1.")
+
+
+def cache_info(as_json: options.Json = False) -> None:
+    """Show where the cache is and what it holds."""
+    from hf_ttseval.runs import cache
+
+    info = cache.cache_info()
+    if as_json:
+        print_json(info)
+        return
+    table = new_table("Kind", "Entries", "Size")
+    for kind, size in info["kinds"].items():
+        table.add_row(kind, f"{size['entries']:,}", f"{size['bytes'] / 1000:,.0f} kB")
+    print_line(info["folder"])
+    console.print(table if info["kinds"] else "The cache is empty.")
+
+
+def cache_clear(as_json: options.Json = False) -> None:
+    """Delete the stored measurements. Downloaded weights and lists stay."""
+    from hf_ttseval.runs import cache
+
+    removed = cache.clear_cache()
+    if as_json:
+        print_json({"removed": removed})
+    else:
+        print_line(f"Removed {removed:,} entries.")

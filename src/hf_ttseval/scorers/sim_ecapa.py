@@ -1,0 +1,84 @@
+"""A light speaker similarity for training loops. It is not SIM-o, and the two cannot be compared."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from types import ModuleType
+from typing import Any
+
+from hf_ttseval.audio import MODEL_RATE, Audio
+from hf_ttseval.errors import InputError, import_extra
+from hf_ttseval.models.loaded import keep_loaded
+from hf_ttseval.models.pretrained import Pretrained
+from hf_ttseval.scorers.similarity import SimilarityScorer
+
+_OFFICIAL = "speechbrain/spkrec-ecapa-voxceleb"
+_WEIGHTS = "embedding_model.ckpt"
+
+
+class SimEcapaScorer(SimilarityScorer):
+    """The cosine of SpeechBrain's ECAPA-TDNN embeddings, as its `SpeakerRecognition.verify_files` computes it.
+
+    The network is built from SpeechBrain's classes with the published recipe's sizes. The repository's
+    `hyperparams.yaml` is not loaded, since such a file can run any code.
+    """
+
+    name = "sim_ecapa"
+    label = "SIM (ECAPA)"
+    option_names = ("model",)
+    hears_seconds: int = 120
+
+    @cached_property
+    def _source(self) -> Pretrained:
+        _import("speechbrain")
+        model = self.options.scorer_options.get("sim_ecapa.model", _OFFICIAL)
+        return Pretrained.resolve(model, "--scorer-option sim_ecapa.model", config=_WEIGHTS)
+
+    def signature_fields(self) -> dict[str, str]:
+        return {
+            "model": self._source.label,
+            "channels": "mean",
+            "window": f"{self.hears_seconds}s",
+            "resampler": "sinc",
+            "precision": self.options.precision,
+            "aggregate": "mean",
+            "v": "1",
+        }
+
+    def fetch(self) -> None:
+        _ = self._source
+
+    def load(self) -> Any:
+        runtime = self.options.runtime()
+        return keep_loaded(self.name, (self._source.label, runtime), lambda: runtime.place(self._build()))
+
+    def measure(self, clips: Sequence[Audio], texts: Sequence[str]) -> list[Any]:
+        import torch
+
+        parts, runtime = self.load(), self.options.runtime()
+        embeddings = []
+        with runtime.running():
+            for clip in clips:
+                features = parts["features"](
+                    torch.tensor(clip.mono_16k[None, : self.hears_seconds * MODEL_RATE]).to(runtime.device)
+                )
+                embeddings.append(parts["network"](features - features.mean(1, keepdim=True)).flatten().tolist())
+        return embeddings
+
+    def _build(self) -> Any:
+        import torch
+
+        network = _import("speechbrain.lobes.models.ECAPA_TDNN").ECAPA_TDNN(
+            80, channels=[1024, 1024, 1024, 1024, 3072], lin_neurons=192
+        )
+        file = self._source.folder / _WEIGHTS
+        try:
+            network.load_state_dict(torch.load(file, map_location="cpu", weights_only=True))
+        except Exception as error:  # a damaged file fails in the zip reader, the unpickler or torch itself
+            raise InputError(f"{file} is not a checkpoint like {_OFFICIAL}'s ({type(error).__name__}).") from None
+        return torch.nn.ModuleDict(
+            {"features": _import("speechbrain.lobes.features").Fbank(n_mels=80), "network": network}
+        )
+
+
+def _import(module: str) -> ModuleType:
+    return import_extra(module, "ecapa", "sim_ecapa, which also wants a torchaudio built for your torch,")

@@ -1,0 +1,103 @@
+"""What is installed and downloaded, and fetching the rest for a machine without a connection."""
+
+import platform
+from collections.abc import Iterable, Mapping
+from importlib import metadata
+from typing import Any
+
+from hf_ttseval.errors import TTSEvalError, import_extra, install_command
+from hf_ttseval.lists.language import list_language
+from hf_ttseval.lists.load import ListSource, load_list
+from hf_ttseval.resources import cache_dir
+from hf_ttseval.runs.jobs import fetch_all
+from hf_ttseval.scorers.options import ScorerOptions
+from hf_ttseval.scorers.registry import DEFAULT_SCORERS, build_scorers, scorer_names
+from hf_ttseval.version import __version__
+
+_LIBRARIES = ("torch", "transformers", "datasets", "evaluate", "huggingface_hub", "numpy", "soundfile", "jiwer")
+# Each extra with the module that shows whether it works.
+_EXTRAS = {
+    "dnsmos": "speechmos.dnsmos",
+    "ecapa": "speechbrain",
+    "f5": "faster_whisper",
+    "nvml": "pynvml",
+    "piper": "piper",
+    "ray": "ray",
+}
+
+
+def doctor(**options: Any) -> dict[str, Any]:
+    """The device, versions, extras, and which scorers could run without a download. It uses no network.
+
+    `options` are the fields of `ScorerOptions`, to ask about a model other than the default.
+    """
+    scorer_options = ScorerOptions.from_keywords(options)
+    return {
+        "device": _describe_device(scorer_options),
+        "versions": {
+            "hf_ttseval": __version__,
+            "python": platform.python_version(),
+            **{name: metadata.version(name) for name in _LIBRARIES},
+        },
+        "extras": {extra: _check_extra(extra, module) for extra, module in _EXTRAS.items()},
+        "weights": {name: _check_weights(name, scorer_options) for name in scorer_names()},
+        "cache": str(cache_dir()),
+    }
+
+
+def download(
+    metrics: str | Iterable[str] = DEFAULT_SCORERS,
+    lists: Iterable[ListSource] = (),
+    *,
+    ground_truth: bool = False,
+    sources: Mapping[str, str] | None = None,
+    **options: Any,
+) -> dict[str, Any]:
+    """Fetch the weights and lists that a run with these options needs, so that it can run with `HF_HUB_OFFLINE=1`.
+
+    Returns each scorer's signature and each list's number of cases. `ground_truth` adds the real recordings.
+    """
+    opened = [load_list(source, sources=sources, recordings=ground_truth) for source in lists]
+    if opened:
+        options["lang"] = list_language(opened[0].cases, options.get("lang"))
+    scorers = build_scorers(metrics, ScorerOptions.from_keywords(options))
+    fetch_all(scorers)
+    return {
+        "signatures": {scorer.name: str(scorer.signature) for scorer in scorers},
+        "lists": {cases.name: len(cases) for cases in opened},
+    }
+
+
+def _describe_device(options: ScorerOptions) -> str:
+    import torch
+
+    device = options.runtime().device
+    if device.type == "cuda":
+        properties = torch.cuda.get_device_properties(device)
+        gigabytes = properties.total_memory / 2**30
+        return f"{device} ({properties.name}, {gigabytes:.0f} GB, {torch.cuda.device_count()} in all)"
+    return f"{device} ({torch.backends.cpu.get_cpu_capability()}, {torch.get_num_threads()} threads)"
+
+
+def _check_extra(extra: str, module: str) -> dict[str, Any]:
+    try:
+        import_extra(module, extra, extra)
+    except TTSEvalError as error:
+        broken = not isinstance(error.__cause__, ModuleNotFoundError)
+        return {"installed": False, "detail": str(error) if broken else install_command(extra)}
+    return {"installed": True, "detail": ""}
+
+
+def _check_weights(name: str, options: ScorerOptions) -> dict[str, Any]:
+    from huggingface_hub import constants
+
+    was_offline, constants.HF_HUB_OFFLINE = constants.HF_HUB_OFFLINE, True
+    try:
+        (scorer,) = build_scorers([name], options)
+        scorer.fetch()
+        return {"present": True, "detail": str(scorer.signature)}
+    except TTSEvalError as error:
+        needs_extra = isinstance(error.__cause__, ImportError | OSError) and "pip install" in str(error)
+        return {"present": False, "detail": "needs its extra" if needs_extra else f"ttseval download --metrics {name}"}
+    finally:
+        constants.HF_HUB_OFFLINE = was_offline

@@ -1,0 +1,140 @@
+import json
+import os
+import subprocess
+import sys
+
+import datasets
+import evaluate
+import numpy as np
+import pytest
+from huggingface_hub import RepoCard
+from support.tones import tone
+
+import hf_ttseval
+from hf_ttseval import InputError
+from hf_ttseval.audio import wav_bytes
+from hf_ttseval.modules.install import module_scripts
+from hf_ttseval.scorers.recogniser import Recogniser
+from hf_ttseval.scorers.registry import BUILT_IN
+from hf_ttseval.scorers.sim_o import SimOScorer
+from hf_ttseval.scorers.utmos import UtmosScorer
+
+QUIET, LOUD = tone(level=0.25), tone(level=1.5)
+
+
+@pytest.fixture
+def peaks(monkeypatch):
+    """Stands a clip's peak in for each network, so that a score shows which samples arrived."""
+
+    def peak(clips):
+        return [float(clip.mono.max()) for clip in clips]
+
+    monkeypatch.setattr(UtmosScorer, "measure", lambda _, clips, texts: peak(clips))
+    monkeypatch.setattr(SimOScorer, "measure", lambda _, clips, texts: [[each > 1, each < 1] for each in peak(clips)])
+    monkeypatch.setattr(
+        Recogniser, "transcribe", lambda _, clips, texts: ["loud" if each > 1 else "quiet" for each in peak(clips)]
+    )
+    monkeypatch.setattr(Recogniser, "signature_fields", lambda _: {"resampler": "sinc", "window": "whole"})
+    for owner in (UtmosScorer, SimOScorer, Recogniser):
+        monkeypatch.setattr(owner, "fetch", lambda _: None)
+        monkeypatch.setattr(owner, "load", lambda _: None)
+
+
+def test_transcripts_alone_need_no_model():
+    wer = hf_ttseval.load("wer_en_v2")
+    result = wer.compute(transcripts=["fifty turns", "b"], references=["50 turns", "a b"], protocol="f5-tts")
+    assert (result["wer"], result["scores"]) == (0.5, [0.5, 0.5]) and "asr:transcripts" in result["signature"]
+    wer.add(transcript="fifty turns", reference="50 turns")
+    assert wer.compute()["wer"] == 0
+
+
+def test_clips_of_mixed_forms_arrive_exactly_through_every_method(peaks, tmp_path):
+    (tmp_path / "loud.wav").write_bytes(wav_bytes(LOUD, 16000))
+    utmos = hf_ttseval.load("utmos")
+    utmos.add(prediction=tmp_path / "loud.wav")
+    utmos.add(predictions=QUIET, sampling_rate=16000)
+    utmos.add_batch(predictions=[wav_bytes(LOUD, 16000), {"array": QUIET, "sampling_rate": 16000}])
+    result = utmos.compute(predictions=np.stack([LOUD, QUIET]), sampling_rate=16000)
+    assert result["scores"] == [LOUD.max(), QUIET.max()] * 3 and result["count"] == 6
+
+
+def test_a_whole_audio_column_is_read_without_torchcodec(peaks):
+    stored = [{"bytes": wav_bytes(wave, 16000), "path": None} for wave in (QUIET, LOUD)]
+    rows = datasets.Dataset.from_dict({"audio": stored})
+    lazy_columns = hasattr(datasets, "Column")
+    for decode in {False, lazy_columns}:
+        column = rows.cast_column("audio", datasets.Audio(decode=decode))["audio"]
+        assert hf_ttseval.load("utmos").compute(predictions=column)["scores"] == [QUIET.max(), LOUD.max()]
+
+
+def test_combine_gives_each_module_its_own_inputs(peaks):
+    combined = evaluate.combine([hf_ttseval.load(name) for name in ("wer_en_v2", "sim_o", "utmos")])
+    quiet, loud = (QUIET, 16000), (LOUD, 16000)
+    combined.add(prediction=quiet, reference="quiet", prompts=quiet)
+    combined.add_batch(predictions=[loud], references=["quiet"], prompts=[quiet])
+    result = combined.compute(predictions=[loud] * 2, references=["loud"] * 2, prompts=[loud] * 2, asr="any/model")
+    assert (result["wer"], result["sim_o"], result["sim_o_scores"]) == (0.25, 0.75, [1, 0, 1, 1])
+    assert result["utmos"] == pytest.approx((0.25 + 3 * 1.5) / 4, abs=1e-4)
+
+
+def test_a_failed_clip_stops_the_call_or_gets_the_floor(peaks):
+    sim_o = hf_ttseval.load("sim_o")
+    inputs = {"predictions": [(LOUD, 16000), "absent.wav"], "references": [(LOUD, 16000)] * 2}
+    with pytest.raises(InputError, match=r"(?s)1 of 2 .*absent.wav.*allow_failed=True"):
+        sim_o.compute(**inputs)
+    result = sim_o.compute(**inputs, allow_failed=True)
+    assert (result["scores"], result["failed"], result["errors"]) == ([1, 0], 1, [None, "no audio file"])
+
+
+@pytest.mark.parametrize(
+    ("name", "inputs", "message"),
+    [
+        ("utmos", {"predictions": [QUIET]}, "no sampling rate"),
+        ("utmos", {"predictions": []}, "nothing to score"),
+        ("utmos", {"predictions": [(QUIET, 16000)], "utmos_wieghts": "x"}, "nearest are: utmos_weights"),
+        ("sim_o", {"predictions": [(QUIET, 16000)], "references": ["A text."]}, "Pass them as prompts="),
+        ("wer_en_v2", {"transcripts": "abc", "references": "abc"}, "must be a list"),
+        ("wer_en_v2", {"transcripts": ["a", 3], "references": ["a", "b"]}, r"transcripts\[1\]"),
+        ("wer_en_v2", {"transcripts": ["a"], "references": ["a", "b"]}, "1 predictions and 2 references"),
+        ("wer_en_v2", {"predictions": ["what was heard"], "references": ["a"]}, "transcripts="),
+    ],
+)
+def test_bad_inputs_are_refused(name, inputs, message):
+    with pytest.raises(InputError, match=message):
+        hf_ttseval.load(name).compute(**inputs)
+
+
+@pytest.mark.parametrize("keep_in_memory", [False, True])
+def test_no_case_outlives_an_error(keep_in_memory):
+    wer = hf_ttseval.load("wer_en_v2", keep_in_memory=keep_in_memory)
+    for faulty in ({"transcripts": [3], "references": ["a"]}, {"protocol": "unknown"}):
+        wer.add(transcript="wrong", reference="right")
+        with pytest.raises(InputError):
+            wer.compute(**faulty)
+        assert wer.compute(transcripts=["a"], references=["a"])["scores"] == [0]
+
+
+@pytest.mark.slow
+@pytest.mark.floors
+def test_the_literal_names_load_offline_after_install_metrics(tmp_path):
+    program = """
+import json, evaluate, hf_ttseval.cli.app as cli
+try:
+    cli.main(["install-metrics"])
+except SystemExit as stop:
+    assert stop.code == 0
+wer = evaluate.load("ttseval/wer_en_v2").compute(transcripts=["a c"], references=["a b"])["wer"]
+print(json.dumps([wer, evaluate.load("ttseval/sim_o").name, evaluate.load("ttseval/utmos").name]))
+"""
+    environment = {**os.environ, "HF_HOME": str(tmp_path / "new")}
+    done = subprocess.run(
+        [sys.executable, "-c", program], cwd=tmp_path, env=environment, capture_output=True, check=True
+    )
+    assert json.loads(done.stdout.splitlines()[-1]) == [0.5, "sim_o", "utmos"]
+
+
+def test_every_scorer_has_a_module_with_a_card():
+    assert {getattr(hf_ttseval.load(name), "scorer", None) for name in module_scripts()} >= set(BUILT_IN)
+    for script in module_scripts().values():
+        card = RepoCard.load(script.with_name("README.md"))
+        assert card.data["sdk"] == "static" and "evaluate.load" in card.text

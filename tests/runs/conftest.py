@@ -1,0 +1,33 @@
+import os
+
+import pytest
+from support.loudness import install_plugin
+from support.tones import write_tone_list
+
+
+@pytest.fixture(autouse=True)
+def _plugin(tmp_path_factory, monkeypatch):
+    entries = install_plugin(tmp_path_factory.mktemp("site"))
+    monkeypatch.syspath_prepend(entries[0])
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join(entries))
+
+
+@pytest.fixture
+def tones(tmp_path):
+    return write_tone_list(tmp_path / "tones", 12)
+
+
+@pytest.fixture
+def log(tmp_path):
+    return tmp_path / "measured.log"
+
+
+@pytest.fixture
+def command(tones, tmp_path, log):
+    """The arguments that score the tones into `tmp_path / out`."""
+
+    def arguments(*more, out="run"):
+        given = ["score", tones / "wavs", "--list", tones / "list.jsonl", "--out", tmp_path / out]
+        return [*map(str, given), "--metrics", "loudness", "--scorer-option", f"loudness.log={log}", *map(str, more)]
+
+    return arguments
