@@ -1,0 +1,160 @@
+"""`ttseval demo` as a function: a good and a degraded system, scored, compared and reported on."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hf_ttseval.analysis.compare import Comparison, compare
+from hf_ttseval.analysis.report import write_report
+from hf_ttseval.audio import Clip, decode, resample_sinc, wav_bytes
+from hf_ttseval.errors import InputError, TTSEvalError, import_extra
+from hf_ttseval.files import PathLike, to_json, to_jsonl, write_file
+from hf_ttseval.runs.folder import Run
+from hf_ttseval.runs.generate import generate
+from hf_ttseval.runs.progress import Progress, no_progress
+from hf_ttseval.scorers.options import ScorerOptions
+from hf_ttseval.scorers.registry import BUILT_IN, build_scorers
+from hf_ttseval.workflows.score import score
+
+DEMO_FORMAT = 1
+VOICE, ASR = "en_US-ljspeech-medium", "openai/whisper-base"
+
+_PROMPT = "This is the voice that every other clip should sound like."
+_SENTENCES = {
+    "ferry": "The last ferry leaves the harbor at half past nine.",
+    "kettle": "She put the kettle on and opened both windows.",
+    "maps": "Old maps show a bridge where the ford is now.",
+    "parcel": "Your parcel weighs twelve pounds and ships on Friday.",
+    "thunder": "Thunder rolled over the hills, but no rain fell.",
+    "violin": "Who left a violin on the back seat of the bus?",
+    "orchard": "Frost spoiled half the pears in the lower orchard.",
+    "library": "The library lends tools as well as books.",
+    "foxes": "Three thin foxes slipped through the fence at dusk.",
+    "recipe": "Fold in the flour, then chill the dough for an hour.",
+    "signal": "We lost the signal just short of the summit.",
+    "choir": "The choir practices on the first Thursday of the month.",
+    "lantern": "He hung a lantern from the mast and fell asleep.",
+    "stairs": "Mind the stairs, since the paint is still wet.",
+}
+_CUT_OFF, _SILENT = "recipe", "signal"
+_STEADY = {"noise_scale": 0, "noise_w_scale": 0, "volume": 0.8}  # Piper repeats itself only without noise
+_SPEED_UP, _NARROW_RATE, _NOISE_DECIBELS = 1.12, 8000, -6
+_RECORD = "demo.json"
+
+
+@dataclass(frozen=True, repr=False)
+class Demo:
+    """What the demo made. `left_out` gives the reason for each scorer that could not run."""
+
+    runs: dict[str, Run]
+    comparison: Comparison
+    left_out: dict[str, str]
+    report: Path
+
+    def __repr__(self) -> str:
+        return f"Demo(report={str(self.report)!r}, left_out={list(self.left_out)})"
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `ttseval demo --json` prints."""
+        return {
+            "format": DEMO_FORMAT,
+            "report": str(self.report),
+            "runs": {name: str(run.folder) for name, run in self.runs.items()},
+            "left_out": self.left_out,
+            "comparison": self.comparison.to_dict(),
+        }
+
+
+def demo(
+    out: PathLike = "ttseval-demo",
+    *,
+    metrics: str | Iterable[str] | None = None,
+    progress: Progress = no_progress,
+    **options: Any,
+) -> Demo:
+    """Speak a few sentences with Piper, degrade a copy, score both with every scorer at hand, and compare them.
+
+    Args:
+        out: A new or empty folder, or that of an earlier demo. The report is `report.html` in it.
+        metrics: The scorers to run; by default all whose weights and extras can be had.
+        progress: Called with a stage's title, the clips done and their total.
+        **options: The fields of `ScorerOptions`, such as `sim_weights`. `asr` is whisper-base by default.
+    """
+    folder = Path(out).expanduser()
+    if folder.exists() and not (folder / _RECORD).is_file() and (folder.is_file() or any(folder.iterdir())):
+        raise InputError(f"{folder} holds something other than a demo. Choose a new or empty folder with --out.")
+    import_extra("piper", "demo", "The demo, which speaks with Piper,")
+    options["asr"] = options.get("asr") or ASR
+    ready, left_out = _scorers_at_hand(metrics, ScorerOptions.from_keywords(options))
+    write_file(folder / _RECORD, to_json({"format": DEMO_FORMAT}))
+
+    cases = _speak(folder, progress)
+    for number, case in enumerate(_SENTENCES):
+        degraded = _degrade(case, folder / "audio/good" / f"{case}.wav", np.random.default_rng(number))
+        write_file(folder / "audio/degraded" / f"{case}.wav", degraded)
+    runs = {
+        name: score(
+            folder / "audio" / name,
+            cases,
+            folder / "runs" / name,
+            metrics=ready,
+            meta={"voice": VOICE, **meta},
+            overwrite=True,
+            progress=_titled(progress, name),
+            **options,
+        )
+        for name, meta in (
+            ("good", {}),
+            ("degraded", {"faults": "rushed, narrow-band, noisy; one cut off, one silent"}),
+        )
+    }
+    result = Demo(runs, compare(runs), left_out, write_report(runs, folder / "report.html"))
+    write_file(folder / _RECORD, to_json(result.to_dict()))
+    return result
+
+
+def _scorers_at_hand(wanted: str | Iterable[str] | None, options: ScorerOptions) -> tuple[list[str], dict[str, str]]:
+    """The scorers whose weights and extras can be had, and why each of the others cannot."""
+    ready, left_out = [], {}
+    for scorer in build_scorers(wanted or BUILT_IN, options):
+        try:
+            scorer.fetch()
+            ready.append(scorer.name)
+        except TTSEvalError as error:
+            # What was asked for by name is never skipped, nor is Whisper.
+            if wanted or scorer.name == "wer" or isinstance(error, InputError):
+                raise
+            left_out[scorer.name] = str(error)
+    return ready, left_out
+
+
+def _speak(folder: Path, progress: Progress) -> Path:
+    """Fill `audio/good` and `audio/prompt`, and return the list's file."""
+    for name, texts in (("prompt", {"prompt": _PROMPT}), ("good", _SENTENCES)):
+        cases = [{"id": case, "text": text} for case, text in texts.items()]
+        stage = _titled(progress, name)
+        record = generate(f"piper:{VOICE}", cases, folder / "audio" / name, options=_STEADY, progress=stage)
+        if errors := [entry["error"] for entry in record["cases"].values() if entry["error"]]:
+            raise TTSEvalError(f"Piper could not speak: {errors[0]}")
+    prompt = {"prompt_audio": "audio/prompt/prompt.wav", "prompt_text": _PROMPT}
+    write_file(
+        folder / "demo.jsonl", to_jsonl({"id": case, "text": text, **prompt} for case, text in _SENTENCES.items())
+    )
+    return folder / "demo.jsonl"
+
+
+def _degrade(case: str, file: Path, random: np.random.Generator) -> bytes:
+    """The faults of a poor checkpoint: rushed, narrow-band and noisy, and now and then cut off or silent."""
+    audio = decode(Clip(file))
+    samples = resample_sinc(audio.mono, int(round(audio.rate * _SPEED_UP, -2)), _NARROW_RATE)
+    samples = samples + random.normal(0, samples.std() * 10 ** (_NOISE_DECIBELS / 20), len(samples))
+    if case == _CUT_OFF:
+        samples = samples[: len(samples) // 2]
+    return wav_bytes(np.clip(samples, -1, 1) * (case != _SILENT), _NARROW_RATE, "PCM_16")
+
+
+def _titled(progress: Progress, name: str) -> Progress:
+    return lambda stage, done, total: progress(f"{stage} ({name})", done, total)
