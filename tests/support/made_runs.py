@@ -8,7 +8,9 @@ from hf_ttseval.runs.summary import summarize
 from hf_ttseval.scorers.options import ScorerOptions
 from hf_ttseval.scorers.registry import build_scorers
 
-WORDS = ["river", "boat", "garden", "window", "market", "bread", "morning", "winter", "letter", "station", "yellow", "quiet", "carried", "opened", "under", "beside", "the", "a", "of", "and", "she", "they", "never", "always", "mountain", "village", "candle", "harbour"]
+_VOCABULARY = """river boat garden window market bread morning winter letter station yellow quiet carried opened
+under beside the a of and she they never always mountain village candle harbour"""
+WORDS = _VOCABULARY.split()
 
 
 def make_run(folder, cases=120, speakers=12, errors=0.05, quality=4.0, seed=0, protocol=None, edit=None, **summary):

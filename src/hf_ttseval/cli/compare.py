@@ -113,7 +113,9 @@ def print_comparison(comparison: "Comparison") -> None:
     from hf_ttseval.analysis.compare.tables import lay_out
 
     layout = lay_out(comparison)
-    for table in layout.tables:
+    scores, *differences = layout.tables
+    # A terminal is narrow, so the longer side of the scores runs down it.
+    for table in (scores.transposed() if len(scores.rows) < len(scores.header) - 1 else scores, *differences):
         shown = new_table(*map(one_line, table.header))
         shown.pad_edge, shown.collapse_padding = False, True  # so that a verdict fits on a line of 80
         for row in table.rows:

@@ -165,7 +165,7 @@ def _warnings(systems: Sequence[System], units: Units) -> list[str]:
     if len(systems) > 1 and too_few(units.count, len(systems) - 1):
         warnings.append(f"The cases are too few ({first['count']}) for any difference to be shown.")
     return warnings + [
-        f"{name} has {run['failed']} of {run['count']} cases failed, which count with the worst score."
+        f"In {name}, {run['failed']} of {run['count']} cases failed; they count with the worst score."
         for name, run in runs
         if run["failed"]
     ]

@@ -18,6 +18,10 @@ class Table:
     header: list[str]
     rows: list[list[str]]
 
+    def transposed(self) -> "Table":
+        header, *rows = map(list, zip(self.header, *self.rows, strict=True))
+        return Table(self.title, header, rows)
+
 
 @dataclass(frozen=True)
 class Layout:

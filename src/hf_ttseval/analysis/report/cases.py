@@ -10,25 +10,26 @@ from hf_ttseval.analysis.report.findings import alignment, row_flags
 from hf_ttseval.analysis.report.players import Players
 from hf_ttseval.scorers.base import Metric, Row
 
-_FEATURED_A_RANKING = 16
+_FEATURED = 20
 _PAGE_BYTES, _AUDIO_BYTES, _LEAST_AUDIO_BYTES = 14_000_000, 7_000_000, 1_000_000
 
 
 def featured_cases(rows_by_run: Sequence[Sequence[Row]], metrics: Sequence[Metric]) -> list[int]:
     """The positions of the worst and the most changed cases, taking each metric's next in turn."""
-    worst, changed = [], []
+    worsened, worst, improved = [], [], []
     for metric in metrics:
         values = np.array([[row[metric.name] for row in rows] for rows in rows_by_run], dtype=float)
-        badness = (-values if metric.higher_is_better else values).max(axis=0)
-        change = np.abs(values - values[0]).max(axis=0)
-        worst.append(_highest(badness))
-        changed.append([case for case in _highest(change) if change[case] > 0])
+        badness = -values if metric.higher_is_better else values
+        worst.append(_highest(badness.max(axis=0)))
+        for ranking, change in ((worsened, badness - badness[0]), (improved, badness[0] - badness)):
+            most = change.max(axis=0)
+            ranking.append([case for case in _highest(most) if most[case] > 0])
     first_of_each_flag: dict[str, int] = {}
     for rows in rows_by_run:
         for case, row in enumerate(rows):
             for flag in row_flags(row):
                 first_of_each_flag.setdefault(flag, case)
-    rankings = [_in_turn(ranking)[:_FEATURED_A_RANKING] for ranking in (changed, worst)]
+    rankings = [_in_turn(worsened)[:_FEATURED], _in_turn(worst)[:_FEATURED], _in_turn(improved)[: _FEATURED // 2]]
     return _in_turn([*rankings, list(first_of_each_flag.values())])
 
 
@@ -78,7 +79,7 @@ def _without_empty(**entries: Any) -> dict[str, Any]:
 
 
 def _highest(values: np.ndarray) -> list[int]:
-    return np.argsort(-values, kind="stable")[:_FEATURED_A_RANKING].tolist()
+    return np.argsort(-values, kind="stable")[:_FEATURED].tolist()
 
 
 def _in_turn(rankings: Sequence[Sequence[int]]) -> list[int]:

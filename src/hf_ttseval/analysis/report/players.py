@@ -36,7 +36,7 @@ class _File(NamedTuple):
 
 
 class Players:
-    """Describes each clip to the page's script, as `{"embedded": n}`, `{"folder": n, "name": ...}` or `{"absent": why}`.
+    """Describes each clip to the page as `{"embedded": n}`, `{"folder": n, "name": ...}` or `{"absent": why}`.
 
     Audio that is not what was scored gets no player. `folders` is complete once every clip has been asked for.
     """
@@ -87,10 +87,10 @@ class Players:
         path = Path(file.path)
         try:
             # Reading every linked file would take as long as scoring from the cache, so only newer ones are read.
-            if file.sha256 and path.stat().st_mtime >= self._scored_at[run] and sha256_file(path) != file.sha256:
+            times = path.stat()
+            touched = max(times.st_mtime, times.st_ctime) >= self._scored_at[run]
+            if file.sha256 and touched and sha256_file(path) != file.sha256:
                 return {"absent": _CHANGED}
-            if not file.sha256:
-                path.stat()
         except OSError:
             return {"absent": _MISSING}
         return {"folder": self._folders.setdefault(str(path.parent), len(self._folders)), "name": path.name}
