@@ -9,7 +9,8 @@ import numpy as np
 
 from hf_ttseval.stats import ALPHA, DRAWS, Bootstrap, choose_units
 
-_LIBRISPEECH_PC = "7 8 9 11 13 14 15 15 17 18 18 22 25 27 27 27 28 28 28 29 31 32 32 33 33 34 36 36 36 36 37 38 40 41 43 45 51 51 56"
+_LIBRISPEECH_PC = """7 8 9 11 13 14 15 15 17 18 18 22 25 27 27 27 28 28 28 29
+31 32 32 33 33 34 36 36 36 36 37 38 40 41 43 45 51 51 56"""
 
 #: The number of cases of each speaker or prompt.
 DESIGNS = {

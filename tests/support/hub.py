@@ -32,6 +32,13 @@ class LoopbackHub(HubServer):
             "HF_UPDATE_DOWNLOAD_COUNTS": "0",
         }
 
+    def forget_connections(self):
+        from huggingface_hub import HfFileSystem
+
+        HfFileSystem.clear_instance_cache()
+        # Before 1.0, a session keeps the offline setting that it was made under.
+        getattr(sys.modules["huggingface_hub.utils._http"], "reset_sessions", lambda: None)()
+
 
 def _point_clients(patch, url, home):
     """The libraries read their environment once, so their settings are replaced where they keep them."""
@@ -67,22 +74,14 @@ def _point_clients(patch, url, home):
     patch.setattr(file_download, "HUGGINGFACE_CO_URL_TEMPLATE", constants.HUGGINGFACE_CO_URL_TEMPLATE, raising=False)
 
 
-def _forget_connections():
-    from huggingface_hub import HfFileSystem
-
-    HfFileSystem.clear_instance_cache()
-    # Before 1.0, a session keeps the offline setting that it was made under.
-    getattr(sys.modules["huggingface_hub.utils._http"], "reset_sessions", lambda: None)()
-
-
 @pytest.fixture
 def hub(tmp_path_factory):
     server = LoopbackHub(tmp_path_factory.mktemp("hf_home"))
     threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
     with pytest.MonkeyPatch.context() as patch:
         _point_clients(patch, server.url, server.home)
-        _forget_connections()
+        server.forget_connections()
         yield server
-    _forget_connections()
+    server.forget_connections()
     server.shutdown()
     server.server_close()

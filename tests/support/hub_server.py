@@ -28,8 +28,8 @@ class Repository:
     def files(self):
         return self.commits[self.history[-1]]
 
-    def store(self, files):
-        sha = hashlib.sha1(f"{id(self)} {len(self.commits)}".encode()).hexdigest()
+    def store(self, files, sha=None):
+        sha = sha or hashlib.sha1(f"{id(self)} {len(self.commits)}".encode()).hexdigest()
         self.commits[sha] = files
         return sha
 
@@ -56,7 +56,7 @@ class HubServer(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.repos, self.blobs, self.requests, self.interruptions = {}, {}, [], []
 
-    def put(self, repo_id, files, kind="dataset", private=False):
+    def put(self, repo_id, files, kind="dataset", private=False, sha=None):
         """Commit a folder, or bytes or text by path, as someone else would. Returns the commit's hash."""
         if isinstance(files, Path):
             files = {
@@ -64,7 +64,7 @@ class HubServer(ThreadingHTTPServer):
             }
         files = {path: content.encode() if isinstance(content, str) else content for path, content in files.items()}
         repo = self.repos.setdefault((kind, repo_id), Repository(private))
-        repo.history.append(repo.store({**(repo.files if repo.history else {}), **files}))
+        repo.history.append(repo.store({**(repo.files if repo.history else {}), **files}, sha))
         return repo.history[-1]
 
     def repo(self, repo_id, kind="dataset"):

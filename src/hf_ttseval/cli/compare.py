@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 _FORMATS = ("table", "json", "markdown", "latex")
 _SUFFIXES = {".json": "json", ".md": "markdown", ".tex": "latex", ".txt": "table"}
+_LOG_WIDTH = 240
 _VERDICT_STYLES = {"better": "bold green", "worse": "bold red"}
 
 Runs = Annotated[
@@ -122,7 +123,9 @@ def print_comparison(comparison: "Comparison") -> None:
             *cells, last = map(one_line, row)
             shown.add_row(*cells, Text(last, _VERDICT_STYLES.get(last, "")))
         print_line(one_line(table.title), "bold")
-        console.print(shown)
+        if not console.is_terminal:  # a log has no edge to fold at
+            shown.width = console.measure(shown, options=console.options.update_width(_LOG_WIDTH)).maximum
+        console.print(shown, crop=False)
     for line in (*layout.notes, *layout.signatures):
         print_line(line, "dim")
     for check, line in zip(comparison.checks, layout.checks, strict=True):
@@ -132,6 +135,6 @@ def print_comparison(comparison: "Comparison") -> None:
 def _as_text(comparison: "Comparison", form: str) -> str:
     if form == "json":
         return to_json(comparison.to_dict())
-    return {"markdown": comparison.to_markdown, "latex": comparison.to_latex, "table": lambda: f"{comparison}\n"}[
-        form
-    ]()
+    if form == "table":
+        return f"{comparison}\n"
+    return comparison.to_markdown() if form == "markdown" else comparison.to_latex()

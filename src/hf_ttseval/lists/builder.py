@@ -1,6 +1,5 @@
 """Any list as a `datasets` builder."""
 
-import re
 from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar
 
@@ -8,20 +7,13 @@ import datasets
 
 from hf_ttseval.errors import InputError, TTSEvalError, unknown_name
 from hf_ttseval.files import PathLike
-from hf_ttseval.lists.catalog import find_named
+from hf_ttseval.lists.catalog import SPLIT, config_name, find_named
 from hf_ttseval.lists.load import ListSource, open_list
 from hf_ttseval.lists.tables import ListTables
 
-SPLIT = "test"
-
-
-def config_name(list_name: str) -> str:
-    """A list's name with only the characters that a config, a folder and an address all allow."""
-    return re.sub(r"[^\w.-]+", "_", list_name).strip("._") or "list"
-
 
 class ListBuilder(datasets.ArrowBasedBuilder):
-    """Builds the one split, `test`, of a list. A subclass may restrict itself to some `names`; the first is its default.
+    """Builds the one split, `test`, of a list. A subclass may allow only some `names`; the first is its default.
 
     `hf_ttseval.list_dataset` describes the arguments; others go to `datasets.DatasetBuilder`.
     """

@@ -1,10 +1,13 @@
 """The lists that have names: where each comes from, what it must hold, and whom to credit."""
 
+import re
 from dataclasses import dataclass, replace
 
 from hf_ttseval.files import sha256_json
 from hf_ttseval.lists.case import CaseList
 
+#: Every list is one split of this name, whichever half it is.
+SPLIT = "test"
 ECHO_FOLDER = "eval/en/echo_heldout"
 
 
@@ -150,6 +153,11 @@ def find_named(name: object) -> NamedList | None:
     """The list that a string names. A `Path` is never a name."""
     key = name.lower().replace("-", "_") if isinstance(name, str) else ""
     return NAMED_LISTS.get(_ALIASES.get(key, key))
+
+
+def config_name(list_name: str) -> str:
+    """A list's name with only the characters that a config, a folder and an address all allow."""
+    return re.sub(r"[^\w.-]+", "_", list_name).strip("._")[:100] or "list"
 
 
 def content_digest(cases: CaseList) -> str:

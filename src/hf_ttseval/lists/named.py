@@ -70,7 +70,10 @@ class RemoteList:
         for file in files:
             for case in self._read_file(source.require(file), posixpath.dirname(file)):
                 if cases.setdefault(case.id, case).text != case.text:
-                    raise InputError(f"{file} gives the id {case.id!r} another text than the files before it.")
+                    raise InputError(
+                        f"{file} gives the id {case.id!r} another text than the files before it. "
+                        "Score each file as its own list."
+                    )
         return tuple(cases.values())
 
     def _read_file(self, path: Path, folder: str) -> Iterator[Case]:

@@ -118,15 +118,20 @@ class HubSource(Source):
         from huggingface_hub import utils
 
         wanted = list(names)
-        bars_were_on = not utils.are_progress_bars_disabled()
-        if many := bars_were_on and len(wanted) > 1:  # or every clip would draw its own bar
+        bar = utils.tqdm(desc=f"Fetching from {self.repo}", total=len(wanted), unit="file", delay=2, leave=False)
+        if bars_were_on := not utils.are_progress_bars_disabled():  # or every clip would draw its own bar
             utils.disable_progress_bars()
+        pool = ThreadPoolExecutor(_DOWNLOADS_AT_ONCE)
         try:
             paths = [self.get(name) for name in wanted[:1]]
-            with ThreadPoolExecutor(_DOWNLOADS_AT_ONCE) as pool:
-                return dict(zip(wanted, [*paths, *pool.map(self.get, wanted[1:])], strict=True))
+            for path in pool.map(self.get, wanted[1:]):
+                paths.append(path)
+                bar.update()
+            return dict(zip(wanted, paths, strict=True))
         finally:
-            if many:
+            pool.shutdown(cancel_futures=True)
+            bar.close()
+            if bars_were_on:
                 utils.enable_progress_bars()
 
     def _download(self, fetch: Any, **what: Any) -> Path | None:

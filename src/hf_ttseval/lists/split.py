@@ -59,12 +59,11 @@ def assign_halves(cases: CaseList, test_fraction: float, seed: int, by: str) -> 
     if len(groups) < 2:
         raise InputError(f"All cases of {cases.name} have the same {by}, so no split can keep {by}s apart.")
     # Digests, unlike a library's shuffle, give the same order in every release.
-    *candidates, last = sorted(groups.values(), key=lambda ids: sha256_json([seed, min(ids)]))
+    candidates = sorted(groups.values(), key=lambda ids: sha256_json([seed, min(ids)]))[:-1]  # the last stays in dev
     wanted, test = test_fraction * len(cases), set(candidates[0])
     for ids in candidates[1:]:
         if abs(len(test) + len(ids) - wanted) < abs(len(test) - wanted):
             test.update(ids)
-    assert test.isdisjoint(last)
     return {case.id: "test" if case.id in test else "dev" for case in cases}
 
 

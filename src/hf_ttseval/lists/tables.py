@@ -30,7 +30,7 @@ class ListTables:
         self,
         opened: CaseList | RemoteList,
         audio: bool = True,
-        decode: bool = True,
+        decode: bool = False,
         clean: Callable[[dict[str, Any]], dict[str, Any]] = dict,
     ) -> None:
         self._remote = opened if isinstance(opened, RemoteList) else None

@@ -31,17 +31,15 @@ _SENTENCES = {
     "thunder": "Thunder rolled over the hills, but no rain fell.",
     "violin": "Who left a violin on the back seat of the bus?",
     "orchard": "Frost spoiled half the pears in the lower orchard.",
-    "library": "The library lends tools as well as books.",
     "foxes": "Three thin foxes slipped through the fence at dusk.",
     "recipe": "Fold in the flour, then chill the dough for an hour.",
     "signal": "We lost the signal just short of the summit.",
     "choir": "The choir practices on the first Thursday of the month.",
     "lantern": "He hung a lantern from the mast and fell asleep.",
-    "stairs": "Mind the stairs, since the paint is still wet.",
 }
 _CUT_OFF, _SILENT = "recipe", "signal"
 _STEADY = {"noise_scale": 0, "noise_w_scale": 0, "volume": 0.8}  # Piper repeats itself only without noise
-_SPEED_UP, _NARROW_RATE, _NOISE_DECIBELS = 1.12, 8000, -6
+_SPEED_UP, _NARROW_RATE, _NOISE_DECIBELS = 1.1, 8000, -10
 _RECORD = "demo.json"
 
 

@@ -66,8 +66,8 @@ def compare_systems(
     margins, warnings = parse_margins(fail_if_worse, chosen)
     first = systems[0].runs[0]
     splits = {field: split_cases(first.rows, field, chosen) for field in ([by] if isinstance(by, str) else by)}
-    # Seeds share their cases, so their terms add up case by case. The columns run through each system's metrics.
-    terms = np.concatenate([sum(metric_terms(rows, chosen) for rows in own) for own in rows_by_system], axis=1)
+    # Seeds share their cases, so their terms are averaged case by case. The columns run through each system's metrics.
+    terms = np.hstack([np.mean([metric_terms(rows, chosen) for rows in own], axis=0) for own in rows_by_system])
     names = [system.name for system in systems]
 
     units = choose_units(first.rows, resample)
@@ -81,6 +81,8 @@ def compare_systems(
             parts = _contrasts(Bootstrap(terms[members], own.of_case, draws, seed), own, chosen, names, len(groups))
             found += [replace(each, by=field, group=group) for each in parts]
         breakdown += _judged(found, chosen)
+        if (tests := len(groups) * (len(names) - 1)) / (draws + 1) >= ALPHA:
+            warnings.append(f"{draws} draws are too few to correct for {tests} groups by {field}. Raise --draws.")
     if any(each.unit != units.kind for each in breakdown):
         notes.append(f"In groups with under {MIN_CLUSTERS} {units.kind}s, single cases are resampled.")
 
@@ -164,8 +166,12 @@ def _warnings(systems: Sequence[System], units: Units) -> list[str]:
         warnings.append(f"Only {first['count']} of the list's {first['list']['count']} cases were scored.")
     if len(systems) > 1 and too_few(units.count, len(systems) - 1):
         warnings.append(f"The cases are too few ({first['count']}) for any difference to be shown.")
-    return warnings + [
-        f"In {name}, {run['failed']} of {run['count']} cases failed; they count with the worst score."
-        for name, run in runs
-        if run["failed"]
-    ]
+    for name, run in runs:
+        if run["failed"]:
+            warnings.append(f"In {name}, {run['failed']} of {run['count']} cases failed, and count with the worst score.")
+        if runaways := run.summary.get("flagged", {}).get("runaway"):
+            warnings.append(
+                f"In {name}, {len(runaways)} of {run['count']} clips ran away (first: {runaways[0]}). "
+                "They count in full, which widens the intervals."
+            )
+    return warnings

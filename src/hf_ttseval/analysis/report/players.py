@@ -73,6 +73,9 @@ class Players:
         return self._describe(self._file(case, run), run)
 
     def prompt(self, case: int) -> dict[str, Any] | None:
+        row = self._rows_by_run[0][case]
+        if row.get("prompt_id") and not row.get("prompt_audio"):
+            return {"absent": "The list held this prompt in memory, not as a file."}
         return self._describe(self._file(case, 0, "prompt"), 0)
 
     def _file(self, case: int, run: int, role: str = "audio") -> _File | None:

@@ -114,7 +114,8 @@
   function caseBody(each) {
     const label = each.prompt && element("span", { class: "muted", title: each.promptText }, "prompt");
     const about = element("small", { class: "about" }, each.id, each.speaker && ` · speaker ${each.speaker}`);
-    const target = element("th", { class: "target", scope: "rowgroup", colspan: metrics.length + 1 }, each.text, about);
+    const text = element("bdi", {}, each.text);
+    const target = element("th", { class: "target", scope: "rowgroup", colspan: metrics.length + 1 }, text, about);
     const head = element("tr", {}, who(7, playButton(each.prompt, `prompt: ${each.id}`), label), target);
     return element("tbody", { "data-id": each.id }, head, ...each.takes.map((take, run) => takeRow(each, take, run)));
   }

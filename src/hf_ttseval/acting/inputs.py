@@ -1,0 +1,212 @@
+"""Requests and takes from files, folders or memory, paired with each other."""
+
+import os
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+from hf_ttseval.acting.parameters import RewardParameters
+from hf_ttseval.acting.request import Request, read_request
+from hf_ttseval.acting.take import Take, read_take
+from hf_ttseval.acting.values import as_id
+from hf_ttseval.audio import AUDIO_SUFFIXES, Clip
+from hf_ttseval.errors import InputError
+from hf_ttseval.files import PathLike
+from hf_ttseval.lists.formats import read_records
+from hf_ttseval.lists.records import MAX_CASES
+
+Source = PathLike | Iterable[Any]
+Pair = tuple[Take, Request]
+T = TypeVar("T")
+
+_NO_AUDIO = "no audio file"
+
+
+def load_takes(
+    source: Source, audio_root: PathLike | None = None, sampling_rate: int | None = None
+) -> list[tuple[str, Take, Any]]:
+    """Each take, with the place that an error should name and the request that it carries, if any."""
+    root = Path(audio_root).absolute() if audio_root else None
+    in_table = False
+    if isinstance(source, str | os.PathLike):
+        path = Path(source).expanduser().absolute()
+        if path.is_dir():
+            return _folder_takes(path)
+        root, in_table = root or path.parent, path.suffix.lower() in (".csv", ".tsv")
+
+    def read(record: Any) -> tuple[Take, Any]:
+        take, request = read_take(record, root, sampling_rate)
+        if in_table:
+            _refuse_blank_transcript(record, take)
+        return take, request
+
+    return [(where, *parts) for where, parts in _read_all(source, "takes", read)]
+
+
+def load_pairs(
+    takes: Source,
+    requests: Source | None,
+    parameters: RewardParameters,
+    *,
+    audio_root: PathLike | None = None,
+    sampling_rate: int | None = None,
+    allow_failed: bool = False,
+) -> list[Pair]:
+    """Pair by the take's `request_id` or `id`; by position if either side has no ids. Every take gets a unique id."""
+    placed = load_takes(takes, audio_root, sampling_rate)
+    if requests is None:
+        pairs = [(take, _at(where, _own_request, carried, parameters)) for where, take, carried in placed]
+    else:
+        asked = _read_all(requests, "requests", lambda record: read_request(record, parameters))
+        if all(take.request_id or take.id for _, take, _ in placed) and all(request.id for _, request in asked):
+            in_folder = isinstance(takes, str | os.PathLike) and Path(takes).expanduser().is_dir()
+            pairs = _pair_by_id(placed, asked, in_folder, allow_failed)
+        elif len(placed) == len(asked):
+            pairs = [(take, request) for (_, take, _), (_, request) in zip(placed, asked, strict=True)]
+        else:
+            raise InputError(
+                f"There are {len(placed)} takes and {len(asked)} requests. Give both ids, or one request a take."
+            )
+    for (where, _, _), pair in zip(placed, pairs, strict=False):
+        _at(where, _check_pair, *pair)
+    _name_takes(pairs, [where for where, _, _ in placed])
+    return pairs
+
+
+def unique_ids(ids: Sequence[str], stages: Sequence[str | None]) -> list[str]:
+    """The ids as they are or, if any repeats, each as `<stage>-<id>`."""
+    if len(set(ids)) == len(ids):
+        return list(ids)
+    return [f"{stage}-{name}" if stage else name for name, stage in zip(ids, stages, strict=True)]
+
+
+def _at(where: str, function: Callable[..., T], *arguments: Any) -> T:
+    try:
+        return function(*arguments)
+    except InputError as error:
+        raise InputError(f"{where}: {error}") from None
+
+
+def _read_all(source: Source, kind: str, read: Callable[[Any], T]) -> list[tuple[str, T]]:
+    items: list[tuple[str, T]] = []
+    for where, record in _records(source, kind):
+        if len(items) == MAX_CASES:
+            raise InputError(f"{where}: over {MAX_CASES:,} {kind}, which is the limit. Split them.")
+        items.append((where, _at(where, read, record)))
+    if not items:
+        raise InputError(f"There are no {kind}{f' in {source}' if isinstance(source, str | os.PathLike) else ''}.")
+    return items
+
+
+def _records(source: Any, kind: str) -> Iterator[tuple[str, Any]]:
+    if isinstance(source, str | os.PathLike):
+        try:
+            return read_records(Path(source).expanduser(), text_field="id")
+        except InputError as error:
+            expected = f"not a file of {kind}. Expected JSON lines, a JSON array, or a table with an 'id' column."
+            raise InputError(re.sub("not a known list format.*", expected, str(error))) from None
+    if isinstance(source, Mapping) or not isinstance(source, Iterable):
+        raise InputError(f"The {kind} must be a file or a list, not {type(source).__name__}.")
+    if hasattr(source, "features") and hasattr(source, "with_format"):
+        # Arrow batches hold audio as stored, which needs no torchcodec.
+        source = (row for batch in source.with_format("arrow").iter(256) for row in batch.to_pylist())  # type: ignore[attr-defined]
+    elif hasattr(source, "columns") and hasattr(source, "to_dict"):
+        source = source.to_dict("records")
+    return ((f"{kind}[{index}]", record) for index, record in enumerate(source))
+
+
+def _refuse_blank_transcript(record: Mapping[str, Any], take: Take) -> None:
+    has_column = any(re.fullmatch(r"asr.text", name.strip().lower()) for name in record)
+    if has_column and take.asr_text is None and take.wer is None and not take.audio and not take.failed:
+        raise InputError(
+            "the asr_text cell is empty, which could mean that nothing was heard (reward 0) or that nothing was "
+            "transcribed (no reward). Write ... for the first; for the second, use JSON lines with null."
+        )
+
+
+def _folder_takes(folder: Path) -> list[tuple[str, Take, Any]]:
+    """`<id>.wav`, or `<stage>/<id>.wav`."""
+    for pattern in ("*", "*/*"):
+        files = [
+            file
+            for file in sorted(folder.glob(pattern))
+            if file.suffix.lower() in AUDIO_SUFFIXES and not re.search(r"(^|/)\.", file.relative_to(folder).as_posix())
+        ]
+        if files:
+            stages = [None if file.parent == folder else file.parent.name for file in files]
+            return [
+                (str(file), Take(id=_at(str(file), as_id, file.stem), stage=stage, audio=Clip(path=file)), None)
+                for file, stage in zip(files, stages, strict=True)
+            ]
+    raise InputError(f"{folder} holds no audio files. Expected <id>.wav, or <stage>/<id>.wav.")
+
+
+def _own_request(carried: Any, parameters: RewardParameters) -> Request:
+    if carried is None:
+        raise InputError("the take has no request. Pass --requests FILE, or give each take a 'request'.")
+    return read_request(carried, parameters)
+
+
+def _comparable(name: str | None) -> str:
+    # macOS stores accents in file names decomposed.
+    return unicodedata.normalize("NFC", name or "")
+
+
+def _pair_by_id(
+    placed: Sequence[tuple[str, Take, Any]], asked: Sequence[tuple[str, Request]], in_folder: bool, allow_failed: bool
+) -> list[Pair]:
+    """The takes in order, then a failed take for each request that has none."""
+    requests: dict[tuple[str | None, str], Request] = {}
+    for where, request in asked:
+        if requests.setdefault((request.stage, _comparable(request.id)), request) is not request:
+            raise InputError(f"{where}: the id {request.id!r} is repeated.")
+    namesakes = Counter(name for _, name in requests)
+    only = {name: request for (_, name), request in requests.items() if namesakes[name] == 1}
+    pairs = []
+    for where, take, _ in placed:
+        name = _comparable(take.request_id or take.id)
+        if (found := requests.get((take.stage, name)) or requests.get((None, name)) or only.get(name)) is None:
+            raise InputError(f"{where}: no request has the id {name!r}. Name the take's request with 'request_id'.")
+        pairs.append((take, found))
+    # In a folder of stages, every stage owes every request that is not tied to one stage.
+    stages = list(dict.fromkeys(take.stage for take, _ in pairs))
+    each_stage = in_folder or len(stages) == 1
+    answered = {(take.stage if each_stage and not request.stage else None, id(request)) for take, request in pairs}
+    absent = [
+        (Take(id=request.id, stage=stage, failed=True, error=_NO_AUDIO if in_folder else "no take"), request)
+        for request in requests.values()
+        for stage in (stages if each_stage and not request.stage else [None])
+        if (stage, id(request)) not in answered
+    ]
+    if absent and not allow_failed:
+        first = absent[0][0]
+        raise InputError(
+            f"{len(absent)} of {len(pairs) + len(absent)} requests have no take (first: {first.id}"
+            f"{f' in stage {first.stage}' if first.stage else ''}). Add them, or pass --allow-failed to count them as failed."
+        )
+    return pairs + absent
+
+
+def _check_pair(take: Take, request: Request) -> None:
+    timed = len(request.script.sentences)
+    if timed and take.sentence_seconds and len(take.sentence_seconds) != timed:
+        raise InputError(
+            f"sentence_seconds has {len(take.sentence_seconds)} values, and the script has {timed} duration tags. "
+            "Give one for each tag, with null for a sentence that could not be aligned."
+        )
+
+
+def _name_takes(pairs: Sequence[Pair], places: Sequence[str]) -> None:
+    ids = [take.id or (None if take.request_id else request.id) for take, request in pairs]
+    if None in ids or (not any(take.id for take, _ in pairs) and len(set(ids)) < len(ids)):
+        ids = [take.id or str(index) for index, (take, _) in enumerate(pairs)]
+    stages = [take.stage or request.stage for take, request in pairs]
+    seen = set()
+    for index, ((take, request), name) in enumerate(zip(pairs, unique_ids([*map(str, ids)], stages), strict=True)):
+        if name in seen:
+            raise InputError(f"{places[min(index, len(places) - 1)]}: the id {ids[index]!r} is repeated.")
+        seen.add(name)
+        take.id, take.stage, take.request_id = name, stages[index], request.id

@@ -1,0 +1,1 @@
+"""A release of scored takes: packing, auditing, verifying and reading it."""

@@ -1,0 +1,184 @@
+"""Scoring takes, and fitting the calibration that they are scored with."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from hf_ttseval.acting.calibration import Calibration, fit_calibration, load_calibration
+from hf_ttseval.acting.folder import FORMAT, KIND, ActingScores, check_destination
+from hf_ttseval.acting.inputs import Pair, Source, load_pairs, load_takes
+from hf_ttseval.acting.measure import CALIBRATED, Progress, Store, check_audio, measure, plan_measurements
+from hf_ttseval.acting.options import MeasureOptions
+from hf_ttseval.acting.parameters import RewardParameters
+from hf_ttseval.acting.provenance import describe
+from hf_ttseval.acting.request import Request
+from hf_ttseval.acting.reward import score_take
+from hf_ttseval.acting.summary import summarize
+from hf_ttseval.acting.take import Take
+from hf_ttseval.errors import InputError, UnavailableError, unknown_name
+from hf_ttseval.files import PathLike, write_file
+from hf_ttseval.lists.case import CaseList
+from hf_ttseval.lists.load import ListSource, load_list
+from hf_ttseval.version import __version__
+
+_KEPT_WITH_EACH_TAKE = ("reward_version", "calibration_path", "calibration_sha256", "scorer_schema_sha256")
+_NO_CALIBRATION = """\
+Raw emotion, genuineness and blend scores become percentiles through a frozen calibration, and none was given. \
+Fit one once, on other audio than these takes, for instance a list's real recordings:
+  ttseval acting calibrate --list librispeech-pc --trust-remote-code --out calibration.json
+or your own scorer's output on a corpus:
+  ttseval acting calibrate corpus-scores.jsonl --out calibration.json
+Then pass --calibration calibration.json (in Python, calibration=). Percentiles need none, and neither do words and \
+timing alone: --measure asr_text,sentence_seconds."""
+
+
+def score_acting(
+    takes: Source,
+    requests: Source | None = None,
+    out: PathLike | None = None,
+    *,
+    calibration: PathLike | Calibration | None = None,
+    audio_root: PathLike | None = None,
+    sampling_rate: int | None = None,
+    allow_failed: bool = False,
+    store: Store | None = None,
+    progress: Progress | None = None,
+    **options: Any,
+) -> ActingScores:
+    """Give each take its acting reward, measuring from its audio whatever it needs and does not bring.
+
+    Args:
+        takes: A file of takes, a folder of `<id>.wav` or `<stage>/<id>.wav`, or a list of dicts or clips.
+        requests: A file or list of requests; None if each take carries its `request`.
+        out: A folder to save the scores in.
+        calibration: Our JSON or LAION's `.npz`; needed for raw scores and for audio.
+        audio_root: Where the takes' audio paths start; by default their file's folder.
+        sampling_rate: The rate of clips given as bare arrays.
+        allow_failed: Count a missing take or unusable audio as a failed take, instead of stopping.
+        store: A dict or the like that keeps measurements between calls.
+        progress: Called with the stage, the takes done and their total.
+        **options: The fields of `RewardParameters` and `MeasureOptions`.
+    """
+    parameters, models = _split_options(options)
+    if out is not None:
+        check_destination(out)
+    frozen = None if calibration is None else load_calibration(calibration)
+    pairs = load_pairs(
+        takes, requests, parameters, audio_root=audio_root, sampling_rate=sampling_rate, allow_failed=allow_failed
+    )
+    performed = [take for take, _ in pairs]
+    plan = plan_measurements(pairs, models)
+    if frozen is None and (plan.keys() & CALIBRATED or any(take.needs_calibration() for take in performed)):
+        raise InputError(_NO_CALIBRATION)
+    check_audio(performed, plan, allow_failed, progress)
+    if frozen:
+        frozen.check_independent(performed)
+    if plan:
+        measure(plan, models, store, progress)
+        if frozen:
+            frozen.check_independent(performed)
+    scores = _score_pairs(pairs, parameters, frozen)
+    if out is not None:
+        scores.save(out)
+    return scores
+
+
+def calibrate_acting(
+    corpus: Source | None = None,
+    out: PathLike | None = None,
+    *,
+    recordings: ListSource | None = None,
+    audio_root: PathLike | None = None,
+    sampling_rate: int | None = None,
+    limit: int | None = None,
+    allow_failed: bool = False,
+    overwrite: bool = False,
+    store: Store | None = None,
+    progress: Progress | None = None,
+    **options: Any,
+) -> Calibration:
+    """Fit the mid-rank ECDF on a corpus and freeze it.
+
+    Args:
+        corpus: Raw scores or audio, in any form that `score_acting` accepts as takes.
+        out: The file to write. An existing one is replaced only with `overwrite`.
+        recordings: In place of `corpus`, an evaluation list whose real recordings are measured.
+        limit: Use only the first clips.
+        allow_failed: Leave unusable audio out, instead of stopping.
+        **options: The fields of `MeasureOptions`. The other arguments are those of `score_acting`.
+    """
+    models = MeasureOptions.from_keywords(options)
+    if limit is not None and limit < 1:
+        raise InputError(f"--limit must be at least 1, not {limit}.")
+    if out is not None and os.path.lexists(out) and not overwrite:
+        raise InputError(f"{out} exists, and scores made with it name it by its hash. Choose another, or --overwrite.")
+    if corpus is not None and recordings is None:
+        takes = [take for _, take, _ in load_takes(corpus, audio_root, sampling_rate)][:limit]
+    elif corpus is None and recordings is not None:
+        takes = _real_recordings(load_list(recordings, audio_root))[:limit]
+    else:
+        raise InputError("Give either a corpus (a file of scores or a folder of audio) or --list NAME.")
+    plan = plan_measurements([(take, None) for take in takes], models)
+    check_audio(takes, plan, allow_failed, progress)
+    unavailable = measure(plan, models, store, progress)
+    if unavailable:
+        left = [name for name in CALIBRATED if name not in unavailable]
+        raise UnavailableError(
+            "Cannot measure the corpus.\n"
+            + "".join(f"  {name}: {reason}\n" for name, reason in unavailable.items())
+            + "Fit on your own scorer's output instead"
+            + (f", or calibrate the rest with --measure {','.join(left)}." if left else ".")
+        )
+    calibration = fit_calibration([take for take in takes if not take.failed])
+    if out is None:
+        return calibration
+    write_file(out, calibration.content)
+    return load_calibration(Path(out))
+
+
+def _split_options(options: Mapping[str, Any]) -> tuple[RewardParameters, MeasureOptions]:
+    choices, models = RewardParameters.names(), MeasureOptions.names()
+    if unknown := [name for name in options if name not in choices + models]:
+        raise unknown_name("option", unknown[0], [*choices, *models, "calibration", "allow_failed"])
+    return (
+        RewardParameters.from_keywords({name: options[name] for name in choices if name in options}),
+        MeasureOptions.from_keywords({name: options[name] for name in models if name in options}),
+    )
+
+
+def _real_recordings(cases: CaseList) -> list[Take]:
+    """The list's ground truth or, if it has none, its prompts, which are real speech too. Each clip counts once."""
+    clips = {case.target_audio: case.id for case in cases if case.target_audio}
+    clips = clips or {case.prompt_audio: case.id for case in cases if case.prompt_audio}
+    if not clips:
+        raise InputError(f"The list {cases.source} has no recordings to calibrate on.")
+    return [Take(id=name, audio=clip) for clip, name in clips.items()]
+
+
+def _score_pairs(pairs: Sequence[Pair], parameters: RewardParameters, calibration: Calibration | None) -> ActingScores:
+    takes = [take for take, _ in pairs]
+    made_with = describe(takes, parameters, calibration)
+    kept = {name: made_with[name] for name in _KEPT_WITH_EACH_TAKE}
+    rows = [
+        {**_identity(take, request), **score_take(take, request, parameters, calibration), **kept}
+        for take, request in pairs
+    ]
+    summary = {"format": FORMAT, "kind": KIND, **summarize(rows), **made_with, "ttseval_version": __version__}
+    return ActingScores(rows, summary, takes, calibration)
+
+
+def _identity(take: Take, request: Request) -> dict[str, Any]:
+    return {
+        "id": take.id,
+        "stage": take.stage,
+        "scene_id": request.scene_id,
+        "surface": request.surface,
+        "request": request.to_record(),
+        "text": request.script.text,
+        "asr_text": take.asr_text,
+        "failed": take.failed,
+        "error": take.error,
+        "requested_seconds": request.script.seconds,
+        "audio_seconds": take.audio_seconds,
+    }

@@ -1,0 +1,196 @@
+"""What a gate asks for, and the files that say so."""
+
+import difflib
+import math
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, fields, replace
+from pathlib import Path
+from typing import Any
+
+from hf_ttseval.errors import InputError, TTSEvalError, unknown_name
+from hf_ttseval.files import PathLike, check_format, parse_json, read_jsonl, read_text
+from hf_ttseval.lists.catalog import find_named
+from hf_ttseval.lists.formats import read_table
+from hf_ttseval.resources import data_dir
+from hf_ttseval.scorers.base import Metric
+from hf_ttseval.scorers.options import ScorerOptions
+from hf_ttseval.scorers.protocols import DECODINGS, choose_protocol
+from hf_ttseval.scorers.registry import scorer_class, scorer_names
+from hf_ttseval.signature import Signature
+
+GATES_FORMAT = 1
+MAX_GATES = 200
+_MAX_BYTES = 2**20
+_REQUIRED = ("name", "list", "metric", "target", "tolerance")
+_SETTINGS = ("protocol", "decoding", "text_rules", "aggregate", "lang")
+_KNOWN = (*_REQUIRED, *_SETTINGS, "set", "audio_root", "requires", "reference", "reference_source")
+
+
+@dataclass(frozen=True)
+class Gate:
+    """`metric`, on the real recordings of `list`, must lie within `tolerance` of `target`.
+
+    `set` names its run folder. `requires` holds signature fields without which it is not run. `reference` is someone
+    else's measurement, which is shown with its source and decides nothing.
+    """
+
+    name: str
+    list: str
+    metric: Metric
+    target: float
+    tolerance: float
+    set: str
+    settings: Mapping[str, str] = field(default_factory=dict)
+    requires: Mapping[str, str] = field(default_factory=dict)
+    audio_root: str | None = None
+    reference: float | None = None
+    reference_source: str | None = None
+
+    def options(self, base: ScorerOptions) -> ScorerOptions:
+        """A protocol lends its text rules and aggregate, but the Whisper is the greedy one that scores models."""
+        options = replace(base, **self.settings)  # type: ignore[arg-type]
+        if not options.decoding and DECODINGS[choose_protocol(options).decoding].search != "greedy":
+            return replace(options, decoding="greedy")
+        return options
+
+
+def unmet_requirement(requires: Mapping[str, str], signature: Signature) -> str | None:
+    """Why a scorer is not the one that a gate is defined for. A model's name stands for any of its revisions."""
+    for key, wanted in requires.items():
+        found = signature.fields.get(key, "none")
+        if wanted not in (found, found.partition("@")[0]):
+            return f"it is defined for {key} {wanted}, not {found}"
+    return None
+
+
+def find_metric(name: str) -> Metric:
+    """A metric as its scorer describes it."""
+    known = []
+    for scorer in sorted(scorer_names(), key=lambda scorer: scorer != name):
+        try:
+            metrics = scorer_class(scorer)(ScorerOptions()).metrics()
+        except TTSEvalError:
+            continue  # a broken plug-in does not stop the other scorers' gates
+        for metric in metrics:
+            if metric.name == name:
+                return metric
+            known.append(metric.name)
+    raise unknown_name("metric", name, known)
+
+
+def official_gates() -> list[Gate]:
+    return read_gates(data_dir("validation") / "gates.json")
+
+
+def read_gates(path: PathLike) -> list[Gate]:
+    """Gates from JSON, JSON lines or a table with a header. Paths in the file start at its folder."""
+    path = Path(path).expanduser()
+    gates: dict[str, Gate] = {}
+    for where, record in _records(path):
+        try:
+            if len(gates) == MAX_GATES:
+                raise InputError(f"the file has over {MAX_GATES} gates, which is the limit.")
+            gate = _to_gate(record, path.absolute().parent)
+            if gates.setdefault(gate.name, gate) is not gate:
+                raise InputError(f"the name {gate.name!r} is repeated.")
+        except InputError as error:
+            raise InputError(f"{where}: {error}") from None
+    if not gates:
+        raise InputError(f"{path} has no gates.")
+    return list(gates.values())
+
+
+def _key(written: object) -> str:
+    return re.sub(r"[\s-]+", "_", str(written).strip('" ').lower())
+
+
+def _records(path: Path) -> Iterable[tuple[str, Any]]:
+    text = read_text(path, _MAX_BYTES)
+    if path.suffix.lower() == ".jsonl":
+        return ((f"{path}, line {number}", record) for number, record in read_jsonl(path))
+    if text.lstrip().startswith(("{", "[")) or path.suffix.lower() == ".json":
+        document = parse_json(text, path)
+        if isinstance(document, dict):
+            if "format" in document:
+                check_format(document, GATES_FORMAT, path)
+            document = {_key(key): value for key, value in document.items()}.get("gates")
+        if not isinstance(document, list):
+            raise InputError(f'{path}: expected {{"gates": [...]}}, each gate with {", ".join(_REQUIRED)}.')
+        return ((f"{path}, gate {number}", record) for number, record in enumerate(document, 1))
+    if table := read_table(path, lambda names: {"metric", "target"} <= set(names)):
+        return table
+    raise InputError(f'{path}: expected {{"gates": [...]}}, or a table whose header names {", ".join(_REQUIRED)}.')
+
+
+def _to_gate(record: Any, folder: Path) -> Gate:
+    values = _checked_fields(record)
+    texts = {key: _text(key, value) for key, value in values.items() if key != "requires"}
+    metric = find_metric(_key(texts["metric"]))
+    numbers = {key: _number(key, texts[key], metric) for key in ("target", "tolerance", "reference") if key in texts}
+    if numbers["tolerance"] < 0:
+        raise InputError("the tolerance cannot be negative.")
+    if not isinstance(requires := values.get("requires", {}), dict):
+        raise InputError('requires must be an object of signature fields, such as {"precision": "float32"}.')
+    settings = {key: texts[key] for key in _SETTINGS if key in texts}
+    if "text_rules" in settings and (rules := folder / settings["text_rules"]).is_file():
+        settings["text_rules"] = str(rules)
+    named = find_named(texts["list"])
+    gate = Gate(
+        name=texts["name"],
+        list=named.name if named else _located(texts["list"], folder),
+        metric=metric,
+        target=numbers["target"],
+        tolerance=numbers["tolerance"],
+        set=re.sub(r"[^\w-]+", "_", texts.get("set") or Path(texts["list"]).stem)[:80] or "list",
+        settings=settings,
+        requires={key: str(value) for key, value in requires.items()},
+        audio_root=texts.get("audio_root") and _located(texts["audio_root"], folder),
+        reference=numbers.get("reference"),
+        reference_source=texts.get("reference_source"),
+    )
+    if gate.reference is not None and not gate.reference_source:
+        raise InputError("a reference value needs its reference_source.")
+    gate.options(ScorerOptions())  # refuses an unknown protocol here, where its line is known
+    return gate
+
+
+def _checked_fields(record: Any) -> dict[str, Any]:
+    """The fields that we read. Others, such as notes, are allowed unless they look like a mistake."""
+    if not isinstance(record, dict):
+        raise InputError(f"expected an object with {', '.join(_REQUIRED)}, found {type(record).__name__}.")
+    values = {_key(key): value for key, value in record.items() if value is not None and value != ""}
+    for key in values.keys() - _KNOWN:
+        if key in (option.name for option in fields(ScorerOptions)):
+            raise InputError(f"'{key}' is an option of `validate`, not a field of a gate.")
+        if meant := difflib.get_close_matches(key, set(_KNOWN) - values.keys(), n=1, cutoff=0.8):
+            raise InputError(f"unknown field '{key}'. Did you mean '{meant[0]}'?")
+    if missing := [key for key in _REQUIRED if key not in values]:
+        raise InputError(f"no {missing[0]}. A gate needs {', '.join(_REQUIRED)}.")
+    return {key: value for key, value in values.items() if key in _KNOWN}
+
+
+def _text(key: str, value: Any) -> str:
+    if isinstance(value, bool) or not isinstance(value, str | int | float):
+        raise InputError(f"the {key} must be a string or a number, not {type(value).__name__}.")
+    if re.search("[\0\ud800-\udfff]", text := str(value).strip()):
+        raise InputError(f"the {key} holds something that is no character.")
+    return text
+
+
+def _number(key: str, written: str, metric: Metric) -> float:
+    """A decimal comma is taken as such: no score reaches the thousands."""
+    in_percent = written.endswith("%")
+    try:
+        number = float(written.removesuffix("%").removeprefix("±").replace(",", "."))
+    except ValueError:
+        number = math.nan
+    if not math.isfinite(number) or (in_percent and not metric.percent):
+        raise InputError(f"the {key} {written!r} is not a value of {metric.label}.")
+    return round(number / 100, 15) if in_percent else number
+
+
+def _located(written: str, folder: Path) -> str:
+    """A path from the gates file's folder or, if only that exists, from the working directory."""
+    path = Path(written).expanduser()
+    return str(path.absolute() if path.exists() and not (folder / path).exists() else folder / path)

@@ -1,0 +1,155 @@
+"""`ttseval lists show`, `export`, `push` and `split`."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from hf_ttseval.cli import options
+from hf_ttseval.cli.hub_output import CreatePr, DryRun, print_outcomes
+from hf_ttseval.cli.output import console, new_table, print_json, print_line
+
+Lists = Annotated[list[str], Argument(metavar="NAME|FILE...", help="Lists' names or files.", show_default=False)]
+Out = Annotated[Path, Option(metavar="DIR", help="The folder to write.")]
+Name = Annotated[str | None, Option(help="Another name for the list.")]
+TextOnly = Annotated[bool, Option("--text-only", help="Leave the audio out, and download none.")]
+Licence = Annotated[str | None, Option("--license", metavar="ID", help="Your list's licence, such as cc-by-4.0.")]
+Attribution = Annotated[str | None, Option(metavar="TEXT", help="Whom to credit for your list.")]
+
+
+def register(app: typer.Typer) -> None:
+    lists = typer.Typer(help="Show, export, push and split evaluation lists.", no_args_is_help=True)
+    for command in (show, export, push, split):
+        lists.command()(command)
+    app.add_typer(lists, name="lists", rich_help_panel="Gates and publishing")
+
+
+def show(
+    list_name: Annotated[str | None, Argument(metavar="[NAME|FILE]", help="A list to look into.")] = None,
+    audio_root: options.AudioRoot = None,
+    source: options.Sources = None,
+    as_json: options.Json = False,
+) -> None:
+    """Show the named lists, or what one list holds."""
+    from hf_ttseval.workflows.lists import describe_list, named_lists
+
+    sources = options.parse_pairs(source, "--source")
+    shown = describe_list(list_name, audio_root, sources) if list_name else {"lists": named_lists(sources)}
+    if as_json:
+        print_json(shown)
+    elif list_name:
+        _print_list(shown)
+    else:
+        _print_catalog(shown["lists"])
+
+
+def _print_catalog(lists: list[dict[str, Any]]) -> None:
+    table = new_table("Name", "Cases", "What", "Sources")
+    for named in lists:
+        title = named["title"] + "; needs --milestone" * named["is_test_half"]
+        table.add_row(
+            named["name"], f"{named['count']:,}" if named["count"] else "", title, ", ".join(named["sources"])
+        )
+    console.print(table)
+    for part, location in {part: place for named in lists for part, place in named["sources"].items()}.items():
+        print_line(f"--source {part}={location}", "dim")
+
+
+def _print_list(about: dict[str, Any]) -> None:
+    print_line(f"{about['name']}: {about['count']:,} cases, {about['prompts']:,} prompts", "bold")
+    for key in ("title", "source", "recordings", "speakers", "languages", "digest", "license", "attribution"):
+        if value := about.get(key):
+            print_line(f"{key}: {', '.join(value) if isinstance(value, list) else value}")
+    if about["is_test_half"]:
+        print_line("A test half: it is scored only with --milestone NAME.", "yellow")
+    table = new_table("Id", "Text")
+    for case in about["first"]:
+        table.add_row(case["id"], case["text"])
+    console.print(table)
+
+
+def export(
+    lists: Lists,
+    out: Out,
+    text_only: TextOnly = False,
+    name: Name = None,
+    licence: Licence = None,
+    attribution: Attribution = None,
+    audio_root: options.AudioRoot = None,
+    source: options.Sources = None,
+    as_json: options.Json = False,
+) -> None:
+    """Write lists as Parquet with a dataset card, for load_dataset."""
+    from hf_ttseval.hub.list_repo import export_lists
+
+    configs = export_lists(*lists, out=out, **_keywords(text_only, name, licence, attribution, audio_root, source))
+    if as_json:
+        print_json({"folder": str(out), "configs": configs})
+        return
+    for config, rows in configs.items():
+        print_line(f"{rows:,} rows: load_dataset({str(out)!r}, {config!r}, split='test')")
+
+
+def push(
+    lists: Annotated[list[str], Argument(metavar="NAME|FILE...|DIR", help="Lists, or a folder from `export`.")],
+    repo: Annotated[str, Option("--repo", metavar="ORG/NAME", help="The dataset repository.")],
+    public: Annotated[bool, Option("--public", help="Allow a public repository. Check the lists' terms.")] = False,
+    text_only: TextOnly = False,
+    name: Name = None,
+    licence: Licence = None,
+    attribution: Attribution = None,
+    audio_root: options.AudioRoot = None,
+    source: options.Sources = None,
+    create_pr: CreatePr = False,
+    dry_run: DryRun = False,
+    as_json: options.Json = False,
+) -> None:
+    """Upload lists as a dataset, private unless asked."""
+    from hf_ttseval.hub.list_repo import push_lists
+
+    keywords = _keywords(text_only, name, licence, attribution, audio_root, source)
+    outcome = push_lists(*lists, repo=repo, public=public, create_pr=create_pr, dry_run=dry_run, **keywords)
+    if as_json:
+        print_json(asdict(outcome))
+    else:
+        print_outcomes([outcome])
+
+
+def _keywords(
+    text_only: bool,
+    name: str | None,
+    licence: str | None,
+    credit: str | None,
+    root: Path | None,
+    source: list[str] | None,
+) -> dict[str, Any]:
+    sources = options.parse_pairs(source, "--source")
+    named = {"name": name, "license": licence, "attribution": credit}
+    return {"audio": not text_only, "audio_root": root, "sources": sources, **named}
+
+
+def split(
+    list_name: Annotated[str, Argument(metavar="NAME|FILE", help="The list to split.", show_default=False)],
+    out: Out,
+    name: Name = None,
+    test_fraction: Annotated[float, Option(metavar="SHARE", help="The share of cases in the test half.")] = 0.5,
+    seed: Annotated[int, Option(metavar="N", help="Chooses among the possible splits.")] = 0,
+    by: Annotated[str, Option(metavar="prompt|speaker", help="What the halves must not share.")] = "prompt",
+    audio_root: options.AudioRoot = None,
+    source: options.Sources = None,
+    as_json: options.Json = False,
+) -> None:
+    """Freeze a dev and a test half that share no prompt."""
+    from hf_ttseval.workflows.lists import split_list
+
+    sources = options.parse_pairs(source, "--source")
+    made = split_list(
+        list_name, out, name=name, test_fraction=test_fraction, seed=seed, by=by, audio_root=audio_root, sources=sources
+    )
+    if as_json:
+        print_json({"dev": str(made.dev), "test": str(made.test), "record": str(made.record), "counts": made.counts})
+        return
+    print_line(f"{made.dev}: {made.counts['dev']:,} cases, for decisions")
+    print_line(f"{made.test}: {made.counts['test']:,} cases, scored only with --milestone NAME")

@@ -1,0 +1,83 @@
+"""`ttseval publish` and `ttseval push-metrics`."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from hf_ttseval.cli import options
+from hf_ttseval.cli.hub_output import CreatePr, DryRun, print_outcomes
+from hf_ttseval.cli.output import print_json, print_line, print_note
+from hf_ttseval.errors import InputError
+
+
+def register(app: typer.Typer) -> None:
+    app.command(rich_help_panel="Gates and publishing")(publish)
+    app.command("push-metrics", rich_help_panel="Gates and publishing")(push_metrics)
+
+
+def publish(
+    run: Annotated[Path, Argument(help="A run folder.", show_default=False)],
+    gates: Annotated[Path | None, Option(metavar="DIR", help="The folder that `validate` wrote.")] = None,
+    results: Annotated[str | None, Option(metavar="REPO", help="A dataset for the run and its gates.")] = None,
+    model: Annotated[str | None, Option(metavar="REPO", help="The model whose card gets the scores.")] = None,
+    name: Annotated[str | None, Option(help="The run's name there; by default its folder's.")] = None,
+    ungated: Annotated[bool, Option("--ungated", help="Publish uncovered scores too, apart and marked.")] = False,
+    eval_results: Annotated[bool, Option("--eval-results", help="Also write .eval_results/.")] = False,
+    public: Annotated[bool, Option("--public", help="Create the results repository as public.")] = False,
+    create_pr: CreatePr = False,
+    dry_run: DryRun = False,
+    as_json: options.Json = False,
+) -> None:
+    """Publish a run's scores, if gates cover them."""
+    from hf_ttseval.workflows.publish import publish as publish_run
+
+    published = publish_run(
+        run,
+        gates,
+        results=results,
+        model=model,
+        name=name,
+        ungated=ungated,
+        eval_results=eval_results,
+        public=public,
+        create_pr=create_pr,
+        dry_run=dry_run,
+    )
+    for warning in published.warnings:
+        print_note(warning)
+    if as_json:
+        print_json(published.to_dict())
+        return
+    for metric, names in published.gated.items():
+        print_line(f"{metric}: covered by {', '.join(names)}", "green")
+    for metric, problem in published.ungated.items():
+        print_line(f"{metric}: ungated, since {problem}", "yellow")
+    print_outcomes(published.repositories)
+    if not published.repositories:
+        print_line("Add --results REPO or --model REPO to see what would be written there.")
+
+
+def push_metrics(
+    owner: Annotated[str | None, Argument(metavar="NAMESPACE", help="A user or organisation of yours.")] = None,
+    namespace: Annotated[str | None, Option(help="The same, as an option.")] = None,
+    metrics: Annotated[str | None, Option(metavar="NAMES", help="Only these modules, separated by commas.")] = None,
+    private: Annotated[bool, Option("--private", help="Create the Spaces as private.")] = False,
+    create_pr: CreatePr = False,
+    dry_run: DryRun = False,
+    as_json: options.Json = False,
+) -> None:
+    """Publish each evaluate module as a Space, for evaluate.load("NAMESPACE/sim_o")."""
+    from hf_ttseval.hub.spaces import push_metrics as push
+    from hf_ttseval.scorers.registry import split_names
+
+    if not (chosen := namespace or owner):
+        raise InputError("Name a user or organisation of yours, as in `ttseval push-metrics my-org`.")
+    names = split_names(metrics) if metrics else None
+    outcomes = push(chosen, names, private=private, create_pr=create_pr, dry_run=dry_run)
+    if as_json:
+        print_json({"repositories": [asdict(outcome) for outcome in outcomes]})
+    else:
+        print_outcomes(outcomes)

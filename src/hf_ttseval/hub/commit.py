@@ -1,0 +1,244 @@
+"""One atomic commit to a repository, planned afresh from its head whenever someone else was faster."""
+
+import contextlib
+import difflib
+import hashlib
+import json
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, constants, hf_hub_download
+from huggingface_hub.errors import RepositoryNotFoundError
+from huggingface_hub.hf_api import RepoFile
+from huggingface_hub.utils import validate_repo_id
+
+from hf_ttseval.errors import InputError, TTSEvalError, UnavailableError, brief
+from hf_ttseval.files import sha256_file, sha256_json
+from hf_ttseval.hub.card import README, Card
+
+ATTEMPTS = 5
+FIRST_PAUSE_SECONDS = 1.0
+_LONGEST_PAUSE_SECONDS = 60
+_TIMEOUT_SECONDS = 20
+
+T = TypeVar("T")
+#: Text, bytes or a local file for each path; None deletes it.
+Files = Mapping[str, str | bytes | Path | None]
+
+
+@dataclass(frozen=True)
+class Repo:
+    """`private` says how a missing repository is created; None means that it must exist."""
+
+    id: str
+    type: str
+    private: bool | None = None
+
+    def __post_init__(self) -> None:
+        try:
+            validate_repo_id(self.id)
+            valid = "/" in self.id
+        except ValueError:
+            valid = False
+        if not valid:
+            raise InputError(f"{self.id!r} is not a repository's name. Write it as org/name.")
+
+    @property
+    def url(self) -> str:
+        # Never the endpoint, which may be a mirror that only this machine knows.
+        return f"https://huggingface.co/{constants.REPO_TYPES_URL_PREFIXES.get(self.type, '')}{self.id}"
+
+
+@dataclass(frozen=True)
+class Head:
+    """A repository at one commit, with the digests of its files. Without `sha` it is new, or out of reach."""
+
+    repo: Repo
+    sha: str | None = None
+    digests: Mapping[str, set[str]] = field(default_factory=dict)
+    private: bool | None = None
+
+    def read(self, path: str) -> bytes | None:
+        if path not in self.digests:
+            return None
+        # By hash and past the cache, since a download by branch may answer a failure with an older copy.
+        with tempfile.TemporaryDirectory() as cache:
+            found = hf_hub_download(self.repo.id, path, repo_type=self.repo.type, revision=self.sha, cache_dir=cache)
+            return Path(found).read_bytes()
+
+    def card(self) -> Card:
+        return Card(self.read(README), f"the card of {self.repo.id}")
+
+
+Plan = Callable[[Head], Files]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """`status` is committed, pull_request, unchanged or dry_run, and `files` are those that differ from the head.
+
+    A dry run has the `diff` of the files that people read, against an empty repository if `note` says so.
+    """
+
+    repo: str
+    repo_type: str
+    status: str
+    files: tuple[str, ...]
+    url: str | None = None
+    commit: str | None = None
+    private: bool | None = None
+    diff: str | None = None
+    note: str | None = None
+
+
+def commit(repo: Repo, plan: Plan, message: str, *, create_pr: bool = False, dry_run: bool = False) -> Outcome:
+    """Commit the files that `plan` makes of the head."""
+    if dry_run:
+        return _preview(repo, plan)
+    return _retrying(repo, lambda: _commit_once(repo, plan, message, create_pr))
+
+
+def rehearse(repo: Repo, plan: Plan) -> None:
+    """Raise what `commit` would for a missing repository or a card that cannot be edited, and write nothing."""
+    _retrying(repo, lambda: plan(_read_head(repo)))
+
+
+def _read_head(repo: Repo) -> Head:
+    api = HfApi()
+    try:
+        info = api.repo_info(repo.id, repo_type=repo.type, timeout=_TIMEOUT_SECONDS)
+    except RepositoryNotFoundError:
+        if repo.private is None:
+            raise UnavailableError(
+                f"The {repo.type} {repo.id} does not exist, or is private. Check the name, and run `hf auth login`."
+            ) from None
+        return Head(repo)
+    tree = api.list_repo_tree(repo.id, repo_type=repo.type, revision=info.sha, recursive=True) if info.sha else []
+    files = (entry for entry in tree if isinstance(entry, RepoFile))
+    digests = {file.path: {file.blob_id, *([file.lfs.sha256] if file.lfs else [])} for file in files}
+    return Head(repo, info.sha, digests, info.private)
+
+
+def _changes(head: Head, plan: Plan) -> dict[str, bytes | Path | None]:
+    files = {path: content.encode() if isinstance(content, str) else content for path, content in plan(head).items()}
+    return {
+        path: content
+        for path, content in files.items()
+        if (path in head.digests if content is None else not head.digests.get(path, set()) & _digests(content))
+    }
+
+
+def _digests(content: bytes | Path) -> set[str]:
+    """As git names a file, and as its large-file storage does."""
+    if isinstance(content, Path) and content.stat().st_size > 2**24:
+        return {sha256_file(content)}
+    data = content.read_bytes() if isinstance(content, Path) else content
+    return {hashlib.sha1(b"blob %d\0%b" % (len(data), data)).hexdigest(), hashlib.sha256(data).hexdigest()}
+
+
+def _commit_once(repo: Repo, plan: Plan, message: str, create_pr: bool) -> Outcome:
+    api, head = HfApi(), _read_head(repo)
+    if head.sha is None and repo.private is not None:
+        plan(head)  # a refusal must not leave an empty repository behind
+        sdk = "static" if repo.type == "space" else None
+        api.create_repo(repo.id, repo_type=repo.type, private=repo.private, exist_ok=True, space_sdk=sdk)
+        head = _read_head(repo)
+    changes = _changes(head, plan)
+    outcome = Outcome(repo.id, repo.type, "unchanged", tuple(changes), repo.url, head.sha, head.private)
+    if not changes:
+        return outcome
+    if create_pr:
+        # The title identifies the content, so that a second run, or a retry after a lost reply, opens no second one.
+        contents = {path: (content and sorted(_digests(content))) or None for path, content in changes.items()}
+        message += f" ({sha256_json(contents)[:10]})"
+        if url := _open_pull_request(api, repo, message):
+            return replace(outcome, status="pull_request", url=url, commit=None, note="it was open already")
+    operations = [
+        CommitOperationDelete(path) if content is None else CommitOperationAdd(path, content)
+        for path, content in changes.items()
+    ]
+    made = api.create_commit(
+        repo.id, operations, commit_message=message, repo_type=repo.type, parent_commit=head.sha, create_pr=create_pr
+    )
+    status = "pull_request" if made.pr_url else "unchanged" if made.oid == head.sha else "committed"
+    return replace(outcome, status=status, url=made.pr_url or made.commit_url, commit=made.oid)
+
+
+def _open_pull_request(api: HfApi, repo: Repo, title: str) -> str | None:
+    try:
+        listed = api.get_repo_discussions(
+            repo.id, repo_type=repo.type, discussion_type="pull_request", discussion_status="open"
+        )
+        return next((request.url for request in listed if request.title == title), None)
+    except Exception as error:
+        if _status(error) in (403, 404):  # discussions are switched off
+            return None
+        raise
+
+
+def _preview(repo: Repo, plan: Plan) -> Outcome:
+    def against(head: Head, why_empty: str = "It is new, or private.") -> Outcome:
+        note = None if head.sha else f"shown as if it were empty. {why_empty}"
+        changes = _changes(head, plan)
+        diff = "".join(line for path, new in changes.items() for line in _diff(head, path, new))
+        return Outcome(repo.id, repo.type, "dry_run", tuple(changes), repo.url, head.sha, head.private, diff, note)
+
+    try:
+        return _retrying(repo, lambda: against(_read_head(repo)), attempts=1)
+    except UnavailableError as error:
+        return against(Head(repo), str(error))
+
+
+def _diff(head: Head, path: str, new: bytes | Path | None) -> Iterator[str]:
+    if path == README or path.endswith(".yaml"):
+        sides = (head.read(path), new.read_bytes() if isinstance(new, Path) else new)
+        old_lines, new_lines = ((side or b"").decode(errors="replace").splitlines() for side in sides)
+        yield from (line + "\n" for line in difflib.unified_diff(old_lines, new_lines, path, path, lineterm=""))
+
+
+def _retrying(repo: Repo, attempt: Callable[[], T], attempts: int = ATTEMPTS) -> T:
+    for tries in range(1, attempts + 1):
+        try:
+            return attempt()
+        except TTSEvalError:
+            raise
+        except Exception as error:  # the transport's errors differ between releases and share no base
+            status = _status(error)
+            # The client parses the reply of its card check before it looks at the status.
+            passing = status in (409, 412, 429) or status >= 500 or isinstance(error, json.JSONDecodeError)
+            if not passing or tries == attempts:
+                raise _explained(repo, error, tries) from error
+            time.sleep(min(_LONGEST_PAUSE_SECONDS, max(FIRST_PAUSE_SECONDS * 2 ** (tries - 1), _asked_pause(error))))
+    raise AssertionError("unreachable")
+
+
+def _response(error: BaseException | None) -> Any:
+    while error is not None and getattr(error, "response", None) is None:
+        error = error.__cause__
+    return getattr(error, "response", None)
+
+
+def _status(error: BaseException) -> int:
+    return getattr(_response(error), "status_code", 0)
+
+
+def _asked_pause(error: BaseException) -> float:
+    with contextlib.suppress(AttributeError, KeyError, ValueError):
+        return float(_response(error).headers["Retry-After"])
+    return 0
+
+
+def _explained(repo: Repo, error: Exception, tries: int) -> UnavailableError:
+    remedy = {
+        401: "Log in with `hf auth login`, or set HF_TOKEN.",
+        403: "Use a token that may write there, or pass --create-pr.",
+    }.get(_status(error), "Check the connection and HF_HUB_OFFLINE, and run the same command again.")
+    cause = brief(error)
+    if str(error).startswith("Invalid metadata"):
+        cause, remedy = " ".join(str(error).split()), "Mend the card's metadata, and run the same command again."
+    after = f" after {tries} attempts" if tries > 1 else ""
+    return UnavailableError(f"A request to the Hub for {repo.id} failed{after} ({cause}). {remedy}")

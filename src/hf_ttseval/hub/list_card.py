@@ -1,0 +1,85 @@
+"""What a dataset card says about the lists beside it."""
+
+import contextlib
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from hf_ttseval.errors import InputError
+from hf_ttseval.hub.card import README, Card, marked_blocks
+from hf_ttseval.hub.templates import render
+from hf_ttseval.lists.case import CaseList
+from hf_ttseval.lists.catalog import SPLIT, config_name, find_named
+from hf_ttseval.lists.language import language_code
+from hf_ttseval.lists.load import EXPORTED_FILE
+
+_LIST_SECTION = "list:"
+
+
+def set_config(card: Card, name: str, path: str) -> None:
+    """Add a config or bring it up to date. A card's first config is its default."""
+    card.metadata.setdefault("task_categories", ["text-to-speech"])
+    configs = card.entries(card.metadata, "configs")
+    default = {} if configs else {"default": True}
+    config = {"config_name": name, "data_files": [{"split": SPLIT, "path": path}], **default}
+    card.upsert(configs, config, lambda each: each.get("config_name") == name)
+
+
+def parquet_path(config: str) -> str:
+    return f"{config}/{EXPORTED_FILE}"
+
+
+@dataclass
+class ListEntries:
+    """The entries of some lists, ready to join those that a card has already."""
+
+    configs: list[str] = field(default_factory=list)
+    sections: dict[str, str] = field(default_factory=dict)
+    licences: list[str] = field(default_factory=list)
+    languages: list[str] = field(default_factory=list)
+
+    @classmethod
+    def of_folder(cls, folder: Path) -> "ListEntries":
+        """Those of an earlier export."""
+        card = Card.of_file(folder / README)
+        names = (str(each.get("config_name")) for each in card.entries(card.metadata, "configs"))
+        configs = [name for name in names if name == config_name(name) and (folder / parquet_path(name)).is_file()]
+        sections = {name: text for name, text in marked_blocks(card.body).items() if name.startswith(_LIST_SECTION)}
+        if not configs or not sections:
+            raise InputError(f"{folder} is not a folder that `lists export` wrote. Name a list or its file.")
+        return cls(configs, sections, _values(card, "license"), _values(card, "language"))
+
+    def add(self, name: str, cases: CaseList, configs: Iterable[str], licence: str | None, credit: str | None) -> None:
+        """A published list keeps its own terms."""
+        title, licence = name, licence or "unknown"
+        if named := find_named(cases.name):
+            title, licence, credit = named.title, named.licence, named.credit
+        self.configs += (configs := list(configs))
+        self.licences.append(licence)
+        for tag in sorted({case.lang for case in cases if case.lang}):
+            with contextlib.suppress(InputError):  # the Hub takes only codes
+                self.languages.append(language_code(tag))
+        text = render("list.md", title=title, cases=cases, configs=configs, licence=licence, credit=credit)
+        self.sections[_LIST_SECTION + name] = text
+
+    def written_into(self, card: Card, location: str) -> str:
+        for config in self.configs:
+            set_config(card, config, parquet_path(config))
+        for key, values in (("license", self.licences), ("language", self.languages)):
+            merged = list(dict.fromkeys([*_values(card, key), *values]))
+            if merged != _values(card, key):
+                card.update(card.metadata, {key: merged[0] if key == "license" and len(merged) == 1 else merged})
+        sections = {**marked_blocks(card.body), **self.sections}
+        example = min(name.removeprefix(_LIST_SECTION) for name in sections if name.startswith(_LIST_SECTION))
+        if not any(each.get("config_name") == example for each in card.metadata["configs"]):
+            example += "_text"
+        card.set_section("lists", render("lists.md", location=location, config=example))
+        for name, text in self.sections.items():
+            card.set_section(name, text)
+        return str(card)
+
+
+def _values(card: Card, key: str) -> list[str]:
+    stated: Any = card.metadata.get(key) or []
+    return [str(value) for value in (stated if isinstance(stated, list) else [stated])]

@@ -1,0 +1,148 @@
+"""Lists as Parquet files with a dataset card, in a folder or a repository that plain `load_dataset` opens."""
+
+import io
+import os
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from hf_ttseval.errors import InputError
+from hf_ttseval.files import PathLike, write_file, write_files
+from hf_ttseval.hub.card import README, Card
+from hf_ttseval.hub.commit import Files, Head, Outcome, Repo, commit, rehearse
+from hf_ttseval.hub.list_card import ListEntries, parquet_path
+from hf_ttseval.hub.privacy import Scrubber
+from hf_ttseval.lists.catalog import config_name, find_named
+from hf_ttseval.lists.load import ListSource, open_list
+
+if TYPE_CHECKING:
+    from hf_ttseval.lists.tables import ListTables
+
+
+def export_lists(
+    *lists: ListSource,
+    out: PathLike,
+    audio: bool = True,
+    name: str | None = None,
+    license: str | None = None,
+    attribution: str | None = None,
+    audio_root: PathLike | None = None,
+    sources: Mapping[str, str] | None = None,
+) -> dict[str, int]:
+    """Write lists for `load_dataset(out, name, split="test")`, and return each config's number of rows.
+
+    A list gives the config `<name>` with its audio, and `<name>_text` without. Other lists in `out` stay.
+
+    Args:
+        lists: Names of lists, list files, datasets, or dicts with `id` and `text`.
+        out: The folder to write.
+        audio: False writes only the text, and downloads no audio.
+        name: The config's name for a single list; by default the list's.
+        license: The Hub's id of the licence of your own lists, such as cc-by-4.0.
+        attribution: Whom to credit for your own lists.
+        audio_root: Where the audio paths in the lists start.
+        sources: For named lists, other repositories or folders to take their parts from.
+    """
+    folder = Path(out).expanduser()
+    card = Card.of_file(folder / README)
+    entries, configs = _open_lists(lists, audio, name, license, attribution, audio_root, sources)
+    text = entries.written_into(card, "FOLDER_OR_REPO")
+    _write_parquet(folder, configs)
+    write_file(folder / README, text)  # apart, so that the earlier card is never absent
+    return {config: len(rows.list) for config, rows in configs.items()}
+
+
+def push_lists(
+    *lists: ListSource,
+    repo: str,
+    public: bool = False,
+    create_pr: bool = False,
+    dry_run: bool = False,
+    audio: bool = True,
+    name: str | None = None,
+    license: str | None = None,
+    attribution: str | None = None,
+    audio_root: PathLike | None = None,
+    sources: Mapping[str, str] | None = None,
+) -> Outcome:
+    """Upload what `export_lists` writes, or a folder that it wrote, in one commit. Other lists in `repo` stay.
+
+    Without `public`, a new repository is private and a public one is refused. `create_pr` opens a pull request, and
+    `dry_run` only returns what would be written. `export_lists` describes the other arguments.
+    """
+    target, exported = Repo(repo, "dataset", private=not public), _exported_folder(lists)
+    if exported and (name or license or attribution or not audio):
+        raise InputError(f"{exported} is uploaded as it is. Give those options to `lists export`.")
+    entries, configs = (
+        (ListEntries.of_folder(exported), {})
+        if exported
+        else _open_lists(lists, audio, name, license, attribution, audio_root, sources)
+    )
+
+    def card(head: Head) -> Files:
+        if head.private is False and not public:
+            raise InputError(f"{repo} is public. Check the lists' terms and pass --public, or name a private one.")
+        return {README: entries.written_into(head.card(), repo)}
+
+    if not dry_run:
+        rehearse(target, card)  # before any audio is downloaded
+    with tempfile.TemporaryDirectory() as folder:
+        _write_parquet(Path(folder), configs)
+        files = {path: Path(exported or folder, path) for path in map(parquet_path, entries.configs)}
+        message = f"Add {', '.join(entries.configs)}"
+        return commit(target, lambda head: {**files, **card(head)}, message, create_pr=create_pr, dry_run=dry_run)
+
+
+def _exported_folder(lists: Sequence[ListSource]) -> Path | None:
+    if len(lists) != 1 or not isinstance(lists[0], str | os.PathLike) or find_named(lists[0]):
+        return None
+    return folder if (folder := Path(lists[0]).expanduser()).is_dir() else None
+
+
+def _open_lists(
+    lists: Sequence[ListSource],
+    audio: bool,
+    name: str | None,
+    licence: str | None,
+    credit: str | None,
+    audio_root: PathLike | None,
+    sources: Mapping[str, str] | None,
+) -> tuple[ListEntries, dict[str, "ListTables"]]:
+    if not lists or (name and len(lists) > 1):
+        raise InputError("Give at least one list, and only one with --name.")
+    opened_lists = [open_list(source, audio_root, sources) for source in lists]
+    from hf_ttseval.lists.tables import ListTables
+
+    scrub, entries = Scrubber(), ListEntries()
+    configs: dict[str, ListTables] = {}
+    for opened in opened_lists:
+        rows = ListTables(opened, audio, clean=scrub)
+        config = config_name(name or rows.list.name)
+        # A list that has no audio is its own text form, and keeps the plain name.
+        forms = {config if audio else f"{config}_text": rows}
+        if rows.audio_columns:
+            forms[f"{config}_text"] = ListTables(opened, audio=False, clean=scrub)
+        if forms.keys() & configs.keys():
+            raise InputError(f"Two lists are called {config}. Export them one at a time, with --name.")
+        configs |= forms
+        entries.add(config, rows.list, forms, licence, scrub(credit))
+    return entries, configs
+
+
+def _write_parquet(folder: Path, configs: Mapping[str, "ListTables"]) -> None:
+    write_files(folder, {parquet_path(config): _parquet(rows) for config, rows in configs.items()})
+
+
+def _parquet(rows: "ListTables") -> Iterator[bytes]:
+    """The file in pieces, one small row group each, so that neither writing nor streaming holds much audio."""
+    import pyarrow.parquet
+
+    sink = io.BytesIO()
+    with pyarrow.parquet.ParquetWriter(sink, rows.features.arrow_schema) as writer:
+        for table in rows.tables():
+            writer.write_table(table)
+            yield sink.getvalue()
+            sink.seek(0)
+            sink.truncate()
+    yield sink.getvalue()

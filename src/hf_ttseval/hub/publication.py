@@ -1,0 +1,167 @@
+"""What may be published of a run: the refusals, and the facts that the cards show."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from hf_ttseval.analysis.gates.coverage import Coverage, gate_coverage
+from hf_ttseval.analysis.gates.results import GateResult, Validation
+from hf_ttseval.errors import CheckFailed, InputError
+from hf_ttseval.files import sha256_json
+from hf_ttseval.hub.privacy import Scrubber
+from hf_ttseval.hub.run_files import public_run, public_validation
+from hf_ttseval.lists.catalog import config_name, find_named
+from hf_ttseval.runs.folder import Run
+from hf_ttseval.scorers.base import Metric
+
+# What a generation record says of its outcome rather than its settings.
+_BOOKKEEPING = (
+    *("format", "list", "created", "ttseval_version"),
+    *("count", "failed", "truncated", "audio_seconds", "wall_seconds", "load_seconds", "rtf"),
+)
+
+
+@dataclass(frozen=True)
+class Score:
+    metric: Metric
+    value: float
+    interval: list[float] | None
+    signature: str
+    coverage: Coverage
+
+    @property
+    def gates(self) -> str:
+        """Whose gates cover it: `published`, `own` or `none`."""
+        if self.coverage.problem:
+            return "none"
+        return "published" if any(gate.official for gate in self.coverage.passed) else "own"
+
+    @property
+    def shown(self) -> str:
+        return self.metric.show(self.value)
+
+    @property
+    def shown_interval(self) -> str:
+        return " to ".join(map(self.metric.show, self.interval)) if self.interval else "too few cases"
+
+
+@dataclass(frozen=True)
+class Publication:
+    """A run that has passed the checks. `run` and `validation` hold no local path and no secret."""
+
+    name: str
+    run: Run
+    validation: Validation | None
+    scores: tuple[Score, ...]
+    model: str | None
+
+    @property
+    def gated(self) -> list[Score]:
+        return [score for score in self.scores if not score.coverage.problem]
+
+    @property
+    def ungated(self) -> list[Score]:
+        return [score for score in self.scores if score.coverage.problem]
+
+    @property
+    def covering_gates(self) -> list[GateResult]:
+        return list({gate.name: gate for score in self.gated for gate in score.coverage.passed}.values())
+
+    @property
+    def list_name(self) -> str:
+        return config_name(self.run["list"]["name"])
+
+    @property
+    def list_title(self) -> str:
+        named = find_named(self.list_name)
+        return named.title if named else self.run["list"]["name"]
+
+    @property
+    def list_dataset(self) -> str | None:
+        named = find_named(self.list_name)
+        return named.dataset if named else None
+
+    @property
+    def list_key(self) -> str:
+        """Tells apart two lists whose files have one name."""
+        return f"{self.list_name}-{self.run['list']['digest'][:8]}"
+
+    @property
+    def folder(self) -> str:
+        return f"runs/{self.list_key}/{self.name}"
+
+    @cached_property
+    def validation_folder(self) -> str | None:
+        """Named by content, so that a later validation never replaces the one behind an earlier run."""
+        return f"validation/{sha256_json(self.validation.to_dict())[:12]}" if self.validation else None
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """How the audio was generated, as far as the run knows."""
+        record = self.run.summary.get("generation") or {}
+        generation = {key: value for key, value in record.items() if key not in _BOOKKEEPING and value != []}
+        return _flat(generation) | _flat(self.run.summary.get("meta") or {})
+
+
+def _flat(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for key, value in values.items():
+        if isinstance(value, Mapping):
+            flat |= _flat(value, f"{prefix}{key}.")
+        elif value is not None:
+            flat[prefix + key] = value
+    return flat
+
+
+def prepare_publication(
+    run: Run, validation: Validation | None, name: str, model: str | None, allow_ungated: bool
+) -> Publication:
+    """Raise `CheckFailed` unless the run may be published."""
+    _refuse_unfit(run)
+    if model and (run.summary.get("ground_truth") or shares_with_gates(run, validation, "audio")):
+        raise CheckFailed(
+            "Not published: the run scores real recordings, which never go on a model card. Drop --model."
+        )
+    _refuse_uncovered(run, gate_coverage(run, validation.gates if validation else ()), allow_ungated)
+    scrub = Scrubber()
+    run, validation = public_run(run, scrub), validation and public_validation(validation, scrub)
+    coverage = gate_coverage(run, validation.gates if validation else ())
+    scores = tuple(
+        Score(metric, float(run[key]), run["intervals"].get(key), str(run.signatures[metric.scorer]), coverage[key])
+        for key, metric in run.metrics.items()
+    )
+    return Publication(config_name(scrub(name)), run, validation, scores, model)
+
+
+def shares_with_gates(run: Run, validation: Validation | None, column: str) -> int:
+    """How many of a run's clips are the gates' real recordings, by their path (`audio`) or `audio_sha256`."""
+    real = [each for each in validation.runs.values() if each["ground_truth"]] if validation else []
+    recordings = {row.get(column) for each in real for row in each.rows} - {None}
+    return sum(row.get(column) in recordings for row in run.rows)
+
+
+def _refuse_unfit(run: Run) -> None:
+    if run.partial:
+        remedy = "Merge its shards first" if run.summary.get("shard") else "Score it without --limit"
+        raise CheckFailed(f"Not published: the run has {run['count']} of {run['list']['count']} cases. {remedy}.")
+    for key, metric in run.metrics.items():
+        stated = run.summary.get(key)
+        if key not in run.summary.get("intervals", {}) or metric.scorer not in run.signatures:
+            raise InputError(f"The run's summary lacks the interval or signature of {metric.label}. Score again.")
+        if not isinstance(stated, int | float) or not abs(stated - metric.aggregate(run.rows)) < 1e-9:
+            raise CheckFailed(
+                f"Not published: the summary's {metric.label} does not follow from its rows. Score again."
+            )
+
+
+def _refuse_uncovered(run: Run, coverage: Mapping[str, Coverage], allow_ungated: bool) -> None:
+    blocking = {key: each for key, each in coverage.items() if each.failed or (each.problem and not allow_ungated)}
+    if not blocking:
+        return
+    if any(each.failed for each in blocking.values()):
+        remedy = "A failed gate blocks --ungated too. Find its cause, and run `ttseval validate` again."
+    else:
+        remedy = "Run `ttseval validate` with this run's model options, or pass --ungated to mark them as unchecked."
+    problems = "".join(f"  {run.metrics[key].label}: {each.problem}\n" for key, each in blocking.items())
+    raise CheckFailed(f"Not published, since the gates do not cover every score:\n{problems}{remedy}")

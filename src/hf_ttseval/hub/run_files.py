@@ -1,0 +1,32 @@
+"""Runs and validations as files, for a folder or for the Hub."""
+
+from dataclasses import asdict, replace
+
+from hf_ttseval.analysis.gates.results import GATES_JSON, GATES_MD, Validation
+from hf_ttseval.files import to_json, to_jsonl
+from hf_ttseval.hub.privacy import Scrubber
+from hf_ttseval.hub.templates import render
+from hf_ttseval.runs.folder import RESULTS, SUMMARY, Run
+
+
+def run_files(run: Run, folder: str) -> dict[str, str]:
+    return {f"{folder}/{RESULTS}": "".join(to_jsonl(run.rows)), f"{folder}/{SUMMARY}": to_json(run.summary)}
+
+
+def validation_files(validation: Validation) -> dict[str, str]:
+    """`gates.json` comes last, since it marks the set as complete."""
+    files = {name: text for folder, run in validation.runs.items() for name, text in run_files(run, folder).items()}
+    return files | {GATES_MD: render("gates.md", validation=validation), GATES_JSON: to_json(validation.to_dict())}
+
+
+def public_run(run: Run, scrub: Scrubber) -> Run:
+    return Run(scrub(run.summary), [scrub.row(row) for row in run.rows])
+
+
+def public_validation(validation: Validation, scrub: Scrubber) -> Validation:
+    return replace(
+        validation,
+        gates=tuple(replace(result, **scrub(asdict(result))) for result in validation.gates),
+        codec_checks=tuple(replace(result, **scrub(asdict(result))) for result in validation.codec_checks),
+        runs={name: public_run(run, scrub) for name, run in validation.runs.items()},
+    )

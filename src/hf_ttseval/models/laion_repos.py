@@ -1,0 +1,75 @@
+"""Where LAION's scorer files come from: the Hub at the revisions that LAION pins, or a folder of copies."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from hf_ttseval.downloads import file_digest, hub_file
+from hf_ttseval.errors import InputError, UnavailableError, brief
+from hf_ttseval.files import PathLike, sha256_json
+
+REVISIONS = {
+    "BUD-E-Whisper": "9400e67",
+    "Empathic-Insight-Voice-Plus": "9ceb459",
+    "voiceclap-commercial": "4e0170bf9a7e29704dd3a26ca92855b3cdd8706c",
+    "voicenet-dimension-predictors-commercial": "cdafe51",
+    "voiceclap-commercial-genuineness": "36526b2264d92c61b372248253de4270791f52ee",
+    "voiceclap-commercial-vocalburst-blend": "fe7086f447f1de2aeb0fbf78f02b99b9c5e5074a",
+    "vocalburst-locator": "3e4a839",
+    "vocal-burst-detector-commercial": "67bbf41",
+    "vocal-burst-detector-v2": None,
+}
+_MODEL_FILES = ["*.json", "*.txt", "*.py", "*.safetensors"]
+_DIGESTED = (".json", ".py", ".safetensors", ".bin", ".pt", ".pth")
+
+
+@dataclass(frozen=True)
+class LaionRepo:
+    """The repository `laion/<name>`, or `<copies>/<name>` if a folder of copies is given."""
+
+    name: str
+    copies: PathLike | None = None
+
+    def label(self) -> str:
+        """How it appears in a signature."""
+        if self.copies is None:
+            revision = REVISIONS[self.name] or self.file("README.md").parent.name
+            return f"laion/{self.name}@{revision[:12]}"
+        folder = self._local()
+        files = {file.relative_to(folder).as_posix(): file for file in folder.rglob("*") if file.suffix in _DIGESTED}
+        digests = {name: file_digest(file) for name, file in files.items() if not name.startswith(".")}
+        return f"local@{sha256_json(digests)[:12]}"
+
+    def file(self, name: str) -> Path:
+        if self.copies is not None:
+            if not (path := self._local() / name).is_file():
+                raise UnavailableError(f"--laion-models has no file {self.name}/{name}.")
+            return path
+        try:
+            return hub_file(f"laion/{self.name}", name, revision=REVISIONS[self.name])
+        except UnavailableError as error:
+            raise self._unreachable(error.__cause__ or error) from error
+
+    def model_folder(self) -> Path:
+        """The folder of a transformers model."""
+        folder = self.file("config.json").parent
+        if self.copies is None:
+            from huggingface_hub import snapshot_download
+
+            try:
+                snapshot_download(f"laion/{self.name}", revision=folder.name, allow_patterns=_MODEL_FILES)
+            except Exception as error:  # the transport's errors differ between releases and share no base
+                raise self._unreachable(error) from error
+        return folder
+
+    def _local(self) -> Path:
+        copies = Path(str(self.copies)).expanduser()
+        if not copies.is_dir():
+            raise InputError(f"--laion-models: there is no folder {copies}.")
+        if not (copies / self.name).is_dir():
+            raise UnavailableError(f"--laion-models has no folder {self.name}. Copy laion/{self.name} there.")
+        return copies / self.name
+
+    def _unreachable(self, error: BaseException) -> UnavailableError:
+        return UnavailableError(
+            f"laion/{self.name} cannot be fetched ({brief(error).partition(':')[0]}). Pass copies with --laion-models DIR."
+        )

@@ -1,0 +1,65 @@
+"""The codec check: real recordings, only encoded and decoded, must score as they did before."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from hf_ttseval.analysis.gates.definitions import find_metric
+from hf_ttseval.analysis.gates.results import CodecResult
+from hf_ttseval.audio import Clip, decode, wav_bytes
+from hf_ttseval.errors import InputError
+from hf_ttseval.files import PathLike, read_json, write_file
+from hf_ttseval.lists.case import CaseList
+from hf_ttseval.models.codec import open_codec
+from hf_ttseval.resources import data_dir
+from hf_ttseval.runs.folder import Run
+from hf_ttseval.runs.progress import Progress
+from hf_ttseval.scorers.options import ScorerOptions
+
+
+class CodecCheck:
+    """Takes a codec's name, or a folder of its output: `<id>.wav`, there or in a folder for each set."""
+
+    def __init__(self, codec: str | None, resynth: PathLike | None, options: ScorerOptions) -> None:
+        if codec and resynth:
+            raise InputError("Give either --codec or --resynth, not both.")
+        self._given = Path(resynth).expanduser() if resynth else None
+        if self._given and not self._given.is_dir():
+            raise InputError(f"--resynth: there is no folder {resynth}.")
+        self._codec = open_codec(codec, options.device) if codec else None
+        rule = read_json(data_dir("validation") / "codec.json")
+        self._metric, self._tolerance = find_metric(rule["metric"]), rule["tolerance"]
+        self._options = replace(options, **rule["options"])
+
+    def pending(self, set_name: str, list_name: str) -> CodecResult:
+        metric = self._metric
+        return CodecResult(
+            *(f"{set_name}_resynth", list_name, metric.name, metric.label, metric.scorer, metric.percent),
+            target=None,
+            tolerance=self._tolerance,
+            codec=self._codec.label if self._codec else "audio supplied by the publisher",
+        )
+
+    def run(
+        self, set_name: str, cases: CaseList, lang: str | None, out: Path, score: Callable[..., Run], progress: Progress
+    ) -> tuple[CodecResult, dict[str, Run]]:
+        """The verdict and its two runs. `score` is `run_list` with the validation's settings."""
+        pending, baseline_folder = self.pending(set_name, cases.name), f"{set_name}_baseline"
+        scoring = {"metrics": [self._metric.scorer], "options": replace(self._options, lang=lang or self._options.lang)}
+        baseline = score(cases, ground_truth=True, **scoring)
+        if self._given:
+            audio = self._given / set_name if (self._given / set_name).is_dir() else self._given
+        else:
+            audio = out / pending.name / "audio"
+            self._resynthesise(cases, baseline["count"], audio, progress)
+        resynthesised = score(cases, audio, meta={"codec": pending.codec}, **scoring)
+        target = baseline[self._metric.name]
+        result = replace(pending, target=target, baseline_folder=baseline_folder).judged(resynthesised, pending.name)
+        return result, {baseline_folder: baseline, pending.name: resynthesised}
+
+    def _resynthesise(self, cases: CaseList, count: int, folder: Path, progress: Progress) -> None:
+        assert self._codec is not None
+        for done, case in enumerate(cases.cases[:count], 1):
+            samples, rate = self._codec.resynthesise(decode(case.target_audio or Clip()))
+            write_file(folder / f"{case.id}.wav", wav_bytes(samples, rate))
+            progress(f"Resynthesising {cases.name}", done, count)
