@@ -14,7 +14,7 @@ from hf_ttseval.errors import InputError, TTSEvalError, import_extra
 from hf_ttseval.files import PathLike, to_json, to_jsonl, write_file
 from hf_ttseval.runs.folder import Run
 from hf_ttseval.runs.generate import generate
-from hf_ttseval.runs.progress import Progress, no_progress
+from hf_ttseval.progress import Progress, no_progress
 from hf_ttseval.scorers.options import ScorerOptions
 from hf_ttseval.scorers.registry import BUILT_IN, build_scorers
 from hf_ttseval.workflows.score import score

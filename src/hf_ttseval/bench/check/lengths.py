@@ -1,0 +1,111 @@
+"""Rows about completeness: every request answered, the long form, the token budget and the stream."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+from hf_ttseval.bench.check.verdict import Verdict, judge, not_measured
+from hf_ttseval.bench.requests import COLD, GUIDE_NAMES, LONGFORM, OTHER_PROMPT
+from hf_ttseval.bench.summary import Result, Summary, positive
+
+# A stream whose first audio comes this late in a request this long has been buffered somewhere.
+_BUFFERED_SHARE, _BUFFERED_MS = 0.95, 250
+
+
+def requests(summaries: Sequence[Summary]) -> Verdict:
+    failures = []
+    for summary in summaries:
+        failures += [f"{result.label}: {result.error}" for result in summary.results if result.error]
+        names = {result.name for result in summary.results}
+        if names & set(GUIDE_NAMES[summary.mode]):
+            failures += [f"{name} is missing" for name in GUIDE_NAMES[summary.mode] if name not in names]
+        if (probe := summary.document.get("seed_probe")) and probe["error"]:
+            failures.append(f"{probe['name']} with seed {probe['seed']}: {probe['error']}")
+    return judge(f"requests answered: {sum(len(summary.results) for summary in summaries)}", failures)
+
+
+def longform(summaries: Sequence[Summary]) -> Verdict:
+    pairs = [
+        (long, cold)
+        for summary in summaries
+        for cold in [result for result in summary.spoken if result.name == COLD][:1]
+        for long in summary.spoken
+        if long.name == LONGFORM
+    ]
+    if not pairs:
+        return not_measured(f"it takes the requests {COLD} and {LONGFORM}")
+    failures = [
+        f"{long.label} is no longer than {COLD}"
+        for long, cold in pairs
+        if (long.positive("samples") or 0) <= (cold.positive("samples") or 0)
+    ]
+    return judge(f"{LONGFORM} gave {pairs[0][0].positive('audio_seconds') or 0:.2f} s", failures)
+
+
+def budget(summaries: Sequence[Summary], tokens_per_second: float | None) -> Verdict:
+    failures: list[str] = []
+    warnings: list[str] = []
+    known = 0
+    for summary in summaries:
+        rate = tokens_per_second or summary.declared("tokens_per_second")
+        spent = [(result, _spent(result, rate)) for result in summary.spoken]
+        known += sum(verdict is not None for _, verdict in spent)
+        failures += [f"{result.label} spent its token budget, so it was cut off" for result, cut in spent if cut]
+        unknown = [result for result, verdict in spent if verdict is None]
+        if shared_rate := _one_rate(unknown):
+            failures.append(f"the token budget is spent: every duration is max_tokens / {shared_rate:.4g}")
+        lengths = {result.name: result.positive("samples") for result in unknown}
+        if lengths.get(COLD) and lengths[COLD] == lengths.get(OTHER_PROMPT):
+            warnings.append(f"{COLD} and {OTHER_PROMPT} are equally long, as if both had spent their token budget")
+    if not (known or failures or warnings):
+        return not_measured("it takes max_tokens, and a token count from the engine or --tokens-per-second")
+    return judge(f"requests that ended within their token budget: {known}", failures, warnings)
+
+
+def streaming(summaries: Sequence[Summary]) -> Verdict:
+    results = [result for summary in summaries for result in summary.spoken]
+    if not results:
+        return not_measured("no stream was received; see `bench run --stream`")
+    failures = []
+    for result in results:
+        if (result.positive("audio_event_count") or result.positive("event_count") or 0) < 2:
+            failures.append(f"{result.label} came in one piece, so it was not streamed")
+        if not result.positive("first_event_ms"):
+            failures.append(f"{result.label}: first_event_ms is not a finite, positive number")
+    slowest = max(result.positive("first_audio_ms") or result.positive("first_event_ms") or 0 for result in results)
+    warnings = [warning for result in results for warning in _playback_warnings(result)]
+    return judge(f"every stream had several events, the first within {slowest:.0f} ms", failures, warnings)
+
+
+def _max_tokens(result: Result) -> float | None:
+    return positive(result.figures.get("fields", {}).get("max_tokens"))
+
+
+def _spent(result: Result, tokens_per_second: float | None) -> bool | None:
+    if (truncated := result.figures.get("truncated")) is not None:
+        return bool(truncated)
+    limit, seconds = _max_tokens(result), result.positive("audio_seconds")
+    if not limit:
+        return None
+    if tokens := result.positive("tokens") or result.positive("speech_token_count"):
+        return tokens >= limit
+    if not (tokens_per_second and seconds):
+        return None
+    # A stream's budget may hold for each piece of the text, so that only landing on it is evidence.
+    excess = seconds * tokens_per_second - limit
+    return abs(excess) < 1 if result.positive("event_count") else excess > -1
+
+
+def _one_rate(results: Sequence[Result]) -> float | None:
+    """The tokens a second, if several budgets all gave exactly proportional durations."""
+    limits = [(limit, result.positive("audio_seconds")) for result in results if (limit := _max_tokens(result))]
+    rates = [limit / seconds for limit, seconds in limits if seconds]
+    several = len({limit for limit, _ in limits}) > 1 and len(rates) > 2
+    return rates[0] if several and all(math.isclose(rate, rates[0], rel_tol=1e-3) for rate in rates) else None
+
+
+def _playback_warnings(result: Result) -> Iterator[str]:
+    if underruns := result.positive("underruns"):
+        yield f"{result.label} stalled: playback underruns {underruns}, {result.positive('underrun_ms'):.0f} ms in all"
+    wall, first = result.positive("wall_ms") or 0, result.positive("first_audio_ms") or 0
+    if wall > _BUFFERED_MS and first > _BUFFERED_SHARE * wall:
+        yield f"{result.label} arrived all at once, after {first:.0f} of {wall:.0f} ms"

@@ -1,0 +1,44 @@
+"""How alike two signals are, by the guide's two cosines, and what sets them apart."""
+
+import warnings
+
+import numpy as np
+from scipy import signal
+
+_WINDOW, _HOP, _BANDS = 2048, 512, 128
+_POWER_FLOOR = 1e-10
+_FRAMES_AT_ONCE = 1024
+
+
+def cosine(first: np.ndarray, second: np.ndarray) -> float:
+    """Over the rows that both have. All zeros resemble nothing: 0, where the guide's tool gives 1."""
+    common = min(len(first), len(second))
+    first, second = (np.asarray(each[:common], np.float64).ravel() for each in (first, second))
+    norms = np.linalg.norm(first) * np.linalg.norm(second)
+    return float(np.clip(first @ second / norms, -1, 1)) if norms else 0.0
+
+
+def log_mel(wave: np.ndarray, rate: int) -> np.ndarray:
+    """(frames, 128) natural logs of power in Slaney's bands, from centred, zero-padded Hann windows."""
+    from transformers.audio_utils import mel_filter_bank
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # at the highest rates, a low band holds no bin
+        bands = mel_filter_bank(_WINDOW // 2 + 1, _BANDS, 0, rate / 2, rate, norm="slaney", mel_scale="slaney")
+    frames = np.lib.stride_tricks.sliding_window_view(np.pad(wave, _WINDOW // 2), _WINDOW)[::_HOP]
+    window = signal.get_window("hann", _WINDOW)
+    blocks = (frames[start : start + _FRAMES_AT_ONCE] for start in range(0, len(frames), _FRAMES_AT_ONCE))
+    power = np.concatenate([np.abs(np.fft.rfft(block * window)) ** 2 @ bands for block in blocks])
+    return np.log(np.maximum(power, _POWER_FLOOR))
+
+
+def best_lag(first: np.ndarray, second: np.ndarray) -> tuple[int, float]:
+    """By how many samples `second` comes later, and their cosine once aligned, which is negative if one is inverted."""
+    lag = int(np.abs(signal.correlate(second, first, method="fft")).argmax()) - (len(first) - 1)
+    return lag, cosine(first[max(-lag, 0) :], second[max(lag, 0) :])
+
+
+def level_difference(first: np.ndarray, second: np.ndarray) -> float | None:
+    """How many dB louder `second` is, by RMS; None if either is all zeros."""
+    powers = [float(np.mean(np.square(wave, dtype=np.float64))) for wave in (first, second)]
+    return float(10 * np.log10(powers[1] / powers[0])) if all(powers) else None

@@ -1,0 +1,95 @@
+"""`bench diff`: an optimisation must change the time taken and nothing else."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from hf_ttseval.bench.summary import Result, Summary, read_summary
+from hf_ttseval.errors import unknown_name
+from hf_ttseval.files import PathLike, sha256_file
+
+SETTINGS = ("family", "implementation", "backend", "model", "mode", "reference", "options", "threads", "device")
+_RECORDED_BY_US_ALONE = ("texts", "seeds", "reference", "options", "threads", "device")
+_OUTPUTS = ("samples", "sample_rate", "channels", "audio_seconds")
+
+
+def bench_diff(before: PathLike, after: PathLike, *, allow_changed: Sequence[str] = ()) -> dict[str, Any]:
+    """Compare two benchmarks. Timing is reported and never fails.
+
+    Args:
+        allow_changed: Settings that the optimisation itself changes, such as `options`.
+
+    Returns:
+        `passed`, every one of the `failures`, the `changed` settings that were allowed, the settings that the
+        summaries leave `unverified`, and for each request a row of `timings`.
+    """
+    if unknown := [name for name in allow_changed if name not in SETTINGS]:
+        raise unknown_name("setting", unknown[0], SETTINGS)
+    summaries = read_summary(before), read_summary(after)
+    old_settings, new_settings = map(_settings, summaries)
+    changed = {
+        name: f"the setting {name} changed from {old_settings[name]!r} to {new_settings[name]!r}"
+        for name in SETTINGS
+        if name in old_settings and name in new_settings and old_settings[name] != new_settings[name]
+    }
+    failures = [message for name, message in changed.items() if name not in allow_changed]
+    old, new = ({result.label: result for result in summary.results} for summary in summaries)
+    timings = []
+    for label in {**old, **new}:
+        if label not in old or label not in new:
+            failures.append(f"{label}: missing {'after' if label in old else 'before'}")
+            continue
+        differences = list(_differences(old[label], new[label]))
+        failures += [f"{label}: {difference}" for difference in differences]
+        timings.append({**_timing(old[label], new[label]), "identical": not differences})
+    both_ours = all("format" in summary.document for summary in summaries)
+    return {
+        "passed": not failures,
+        "failures": failures,
+        "changed": [message for name, message in changed.items() if name in allow_changed],
+        "unverified": [] if both_ours else list(_RECORDED_BY_US_ALONE),
+        "timings": timings,
+    }
+
+
+def _settings(summary: Summary) -> dict[str, Any]:
+    document = summary.document
+    own = document["settings"] if isinstance(document.get("settings"), dict) else {}
+    model = document.get("model", document.get("model_dir"))
+    return {"implementation": None, **document, **own, "model": model, "mode": summary.mode}
+
+
+def _differences(old: Result, new: Result) -> Iterator[str]:
+    sides = {"before": old, "after": new}
+    if errors := [f"failed {side}: {result.error}" for side, result in sides.items() if result.error]:
+        yield from errors
+        return
+    if old.text and new.text:
+        asked = [{"text": result.text, **result.figures.get("fields", {})} for result in (old, new)]
+        if names := [name for name in {**asked[0], **asked[1]} if asked[0].get(name) != asked[1].get(name)]:
+            yield f"the request's {', '.join(names)} changed"
+    for side, result in sides.items():
+        yield from (f"{key} {side} is not a positive number" for key in ("samples", "wall_ms") if not result.positive(key))
+    if not old.digest or old.digest != new.digest:
+        yield f"the audio hash changed from {old.digest} to {new.digest}" if old.digest else "there is no audio hash"
+    # The number of reads from a byte stream depends on the network.
+    counted = () if old.figures.get("raw_reads") or new.figures.get("raw_reads") else ("event_count",)
+    for key in (*_OUTPUTS, *counted):
+        if old.figures.get(key) != new.figures.get(key):
+            yield f"{key} changed from {old.figures.get(key)} to {new.figures.get(key)}"
+    if not (old.wav and new.wav and old.wav.is_file() and new.wav.is_file()):
+        yield f"there is no WAV at {new.wav if old.wav and old.wav.is_file() else old.wav}"
+    elif old.wav.samefile(new.wav):
+        yield f"both runs name {old.wav}, which would be compared with itself; give each run its own folder"
+    elif sha256_file(old.wav) != sha256_file(new.wav):
+        yield "the WAV files differ"
+
+
+def _timing(old: Result, new: Result) -> dict[str, Any]:
+    before, after = (None if result.error else result.positive("wall_ms") for result in (old, new))
+    return {
+        "name": old.name,
+        "iteration": old.iteration,
+        "before_seconds": before and before / 1000,
+        "after_seconds": after and after / 1000,
+        "reduction_percent": 100 * (1 - after / before) if before and after else None,
+    }

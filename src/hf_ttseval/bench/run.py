@@ -1,0 +1,182 @@
+"""`bench run`: one loaded engine serves a request set, and every figure goes into a summary."""
+
+import os
+import platform
+import time
+from collections.abc import Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from hf_ttseval.audio import wav_bytes
+from hf_ttseval.bench.hashes import audio_hash, audio_sha256_f32
+from hf_ttseval.bench.memory import MemoryWatch
+from hf_ttseval.bench.requests import MODES, OFFLINE, STREAMING, read_requests
+from hf_ttseval.bench.summary import FORMAT, SUMMARY_FILE
+from hf_ttseval.bench.timing import percentiles, playback
+from hf_ttseval.engines.base import Request
+from hf_ttseval.engines.session import DEFAULT_TIMEOUT, Session
+from hf_ttseval.engines.speech import Speech
+from hf_ttseval.errors import InputError, unknown_name
+from hf_ttseval.files import PathLike, sha256_file, to_json, write_file
+from hf_ttseval.progress import Progress, no_progress
+from hf_ttseval.version import __version__
+
+MAX_ITERATIONS = 10_000
+MAX_HOLD_SECONDS = 86_400
+_THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
+
+
+def bench_run(
+    engine: Any,
+    out: PathLike,
+    *,
+    requests: PathLike | None = None,
+    mode: str | None = None,
+    options: Mapping[str, Any] | None = None,
+    request_options: Mapping[str, Any] | None = None,
+    voice_ref: PathLike | None = None,
+    iterations: int = 1,
+    hold_seconds: float = 0,
+    timeout: float | None = DEFAULT_TIMEOUT,
+    server_pid: int | None = None,
+    summary_file: PathLike | None = None,
+    overwrite: bool = False,
+    progress: Progress = no_progress,
+) -> dict[str, Any]:
+    """Run a benchmark, write its WAVs and `summary.json` to `out`, and return the summary.
+
+    Args:
+        engine: What `--engine` takes, or a Python object that speaks.
+        requests: `offline`, `streaming` or a request file; by default our set for the mode.
+        mode: `offline` or `streaming`; by default streaming if every request's name starts with `stream_`.
+        options: The engine's options.
+        request_options: Fields, such as `temperature`, for the requests that do not set them.
+        voice_ref: The recording to clone, for the requests that name none.
+        iterations: How often each request is repeated, back to back.
+        hold_seconds: How long the engine stays loaded after the last request.
+        server_pid: A local server's process, whose memory is sampled in place of the client's.
+        summary_file: Another place for the summary.
+    """
+    if mode not in (None, *MODES):
+        raise unknown_name("mode", mode, MODES)
+    _check_limits(iterations, hold_seconds, server_pid)
+    defaults = {**(request_options or {}), **({"voice_ref": str(voice_ref)} if voice_ref else {})}
+    named = read_requests(requests or mode or OFFLINE, defaults)
+    mode = mode or (STREAMING if all(name.startswith("stream_") for name in named) else OFFLINE)
+    out = Path(out).absolute()
+    summary_path = Path(summary_file or out / SUMMARY_FILE).absolute()
+    if not overwrite and (summary_path.exists() or any(out.glob(f"*_{mode}_1.wav"))):
+        raise InputError(f"{out} already holds a benchmark. Give each run its own --out, or pass --overwrite.")
+
+    session = Session(engine, options, timeout)
+    with MemoryWatch(lambda: server_pid or session.pid) as watch, session:
+        described = {name: _describe(name, request, session) for name, request in named.items()}
+        out.mkdir(parents=True, exist_ok=True)
+        summary_path.unlink(missing_ok=True)  # it would describe WAVs that are about to change
+        results: list[dict[str, Any]] = []
+        for name, request in named.items():
+            for iteration in range(1, iterations + 1):
+                progress("Speaking", len(results), len(named) * iterations)
+                speech = session.speak(request, mode == STREAMING)
+                figures = _record(speech, mode, out / f"{name}_{mode}_{iteration}.wav")
+                results.append({"name": name, "iteration": iteration, **figures, **described[name]})
+        probe = _probe_seed(session, named, mode)
+        time.sleep(hold_seconds)
+        memory = watch.peaks()
+
+    facts = session.facts
+    summary = {
+        "format": FORMAT,
+        "ttseval_version": __version__,
+        "family": facts.family,
+        "backend": facts.backend,
+        "mode": mode,
+        "model": facts.model,
+        "engine": {"samples": facts.samples, "streams": facts.streams, "tokens_per_second": facts.tokens_per_second},
+        "settings": {"options": session.record()["options"], **_machine(watch.gpus.names)},
+        "load_ms": 1000 * session.load_seconds,
+        "loads": session.loads,
+        "hold_seconds": hold_seconds,
+        **(dict.fromkeys(memory) if facts.remote and not server_pid else memory),
+        "audio_folder": Path(os.path.relpath(out, summary_path.parent)).as_posix(),
+        "results": results,
+        "percentiles": percentiles(results),
+        "seed_probe": probe,
+    }
+    write_file(summary_path, to_json(summary))
+    return summary
+
+
+def _check_limits(iterations: int, hold_seconds: float, server_pid: int | None) -> None:
+    if not 1 <= iterations <= MAX_ITERATIONS:
+        raise InputError(f"--iterations must be from 1 to {MAX_ITERATIONS}, not {iterations}.")
+    if not 0 <= hold_seconds <= MAX_HOLD_SECONDS:
+        raise InputError(f"--hold-seconds must be from 0 to {MAX_HOLD_SECONDS}, not {hold_seconds}.")
+    if server_pid is not None and not psutil.pid_exists(server_pid):
+        raise InputError(f"--server-pid: there is no process {server_pid}.")
+
+
+def _describe(name: str, request: Request, session: Session) -> dict[str, Any]:
+    """What the engine is asked, with the reference voice by content, so that runs on two machines compare."""
+    fields = dict(session.used(request).fields)
+    if "voice_ref" in fields:
+        if not Path(fields["voice_ref"]).is_file():
+            raise InputError(f"{name}: there is no reference voice {fields['voice_ref']}.")
+        fields["voice_ref"] = f"sha256:{sha256_file(fields['voice_ref'])}"
+    elif session.facts.needs_reference:
+        raise InputError(f"{session.facts.model} clones a voice, and {name} names none. Pass --voice-ref FILE.")
+    language = request.fields["language"]
+    return {"text": request.text, "language": language, "fields": fields, "unused_fields": session.unused(request)}
+
+
+def _record(speech: Speech, mode: str, wav: Path) -> dict[str, Any]:
+    """Write a request's WAV and return its figures, under the guide's names."""
+    channels = speech.samples.shape[1]
+    figures: dict[str, Any] = {
+        "mode": mode,
+        "error": speech.error,
+        "wall_ms": 1000 * speech.wall_seconds,
+        "audio_seconds": speech.seconds,
+        "rtf": speech.rtf,
+        "first_event_ms": None,
+        "event_count": 0,
+        "sample_rate": speech.rate,
+        "channels": channels,
+        "samples": speech.samples.size,
+        "audio_hash": None,
+        "audio_out": None,
+    }
+    if speech.error:
+        wav.unlink(missing_ok=True)
+        return figures
+    write_file(wav, wav_bytes(speech.pcm16(32767), speech.rate, "PCM_16"))
+    return {
+        **figures,
+        **(playback(speech.events, speech.rate) if mode == STREAMING else {}),
+        **asdict(speech.ending),
+        "audio_hash": audio_hash(speech.samples, speech.rate, channels),
+        "audio_sha256_f32": audio_sha256_f32(speech.samples),
+        "audio_out": str(wav),
+    }
+
+
+def _probe_seed(session: Session, named: Mapping[str, Request], mode: str) -> dict[str, Any] | None:
+    """The first seeded request once more with another seed. It comes last, so that it disturbs nothing."""
+    for name, request in named.items():
+        if (seed := session.used(request).seed) is not None:
+            other = abs(seed) ^ 1
+            speech = session.speak(Request(request.text, {**request.fields, "seed": other}), mode == STREAMING)
+            digest = None if speech.error else audio_hash(speech.samples, speech.rate, speech.samples.shape[1])
+            return {"name": name, "seed": other, "audio_hash": digest, "error": speech.error}
+    return None
+
+
+def _machine(gpus: list[str]) -> dict[str, Any]:
+    cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return {
+        "threads": {"cpus": cpus, **{name: os.environ[name] for name in _THREAD_VARIABLES if name in os.environ}},
+        "device": {"cpu": platform.machine(), "gpus": gpus, "visible": os.environ.get("CUDA_VISIBLE_DEVICES")},
+    }

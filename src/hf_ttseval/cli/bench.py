@@ -1,0 +1,172 @@
+"""`ttseval bench`: run, check, parity and diff. The second name of a flag is the MiraTTS validation guide's."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from hf_ttseval.cli import bench_tables, options
+from hf_ttseval.cli.generate import EngineName, EngineOptions, Timeout, json_values
+from hf_ttseval.cli.output import print_json, print_note, show_progress
+from hf_ttseval.errors import CheckFailed, InputError
+
+Summaries = Annotated[list[Path] | None, Argument(metavar="DIR|SUMMARY...", show_default=False)]
+
+
+def register(app: typer.Typer) -> None:
+    group = typer.Typer(no_args_is_help=True, help="Check that an engine is deterministic, streams and is faithful.")
+    for command in (run, check, parity, diff):
+        group.command()(command)
+    app.add_typer(group, name="bench", rich_help_panel="Engines")
+
+
+def run(
+    engine: EngineName,
+    out: Annotated[Path, Option("--out", "--audio-out-dir", metavar="DIR", help="For the WAVs and summary.json.")],
+    requests: Annotated[
+        str | None, Option("--requests", "--request-file", metavar="SET|FILE", help="offline, streaming or a file.")
+    ] = None,
+    stream: Annotated[bool, Option("--stream", help="Ask for streams; short for --mode streaming.")] = False,
+    mode: Annotated[str | None, Option("--mode", "--run-mode", metavar="MODE", help="offline or streaming.")] = None,
+    option: EngineOptions = None,
+    request_option: Annotated[
+        list[str] | None, Option(metavar="KEY=VALUE", help="A field for requests that do not set it. Repeatable.")
+    ] = None,
+    voice_ref: Annotated[Path | None, Option(metavar="FILE", help="The recording to clone.")] = None,
+    iterations: Annotated[int, Option(metavar="N", help="Speak each request N times, for percentiles.")] = 1,
+    hold_seconds: Annotated[float, Option(metavar="SECONDS", help="Keep the engine loaded at the end.")] = 0,
+    timeout: Timeout = 300,
+    server_pid: Annotated[int | None, Option(metavar="PID", help="Sample a local server's memory.")] = None,
+    summary_file: Annotated[Path | None, Option(metavar="FILE", help="Write the summary here instead.")] = None,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace the benchmark in --out.")] = False,
+    as_json: options.Json = False,
+) -> None:
+    """Load an engine once, and time it on a set of requests."""
+    from hf_ttseval.bench.run import bench_run
+
+    if stream and mode not in (None, "streaming"):
+        raise InputError(f"--stream contradicts --mode {mode}.")
+    with show_progress() as progress:
+        summary = bench_run(
+            engine,
+            out,
+            requests=requests,
+            mode="streaming" if stream else mode,
+            options=json_values(option, "--option"),
+            request_options=options.parse_pairs(request_option, "--request-option"),
+            voice_ref=voice_ref,
+            iterations=iterations,
+            hold_seconds=hold_seconds,
+            timeout=timeout,
+            server_pid=server_pid,
+            summary_file=summary_file,
+            overwrite=overwrite,
+            progress=progress,
+        )
+    (print_json if as_json else bench_tables.print_run)(summary)
+    _fail_on([f"{result['name']}: {result['error']}" for result in summary["results"] if result["error"]])
+
+
+def check(
+    benchmarks: Summaries = None,
+    require: Annotated[
+        list[str] | None, Option(metavar="ROWS", help="Fail if these were not measured: streaming,cuda,parity, or all.")
+    ] = None,
+    parity: Annotated[Path | None, Option(metavar="FILE", help="A report of `bench parity --output`.")] = None,
+    asr: Annotated[str | None, Option(metavar="MODEL", help="A Whisper, to check that the text is spoken.")] = None,
+    max_wer: Annotated[float, Option(metavar="RATE", help="The highest WER of one request under --asr.")] = 0.3,
+    device: options.Device = None,
+    requests: Annotated[
+        list[Path] | None, Option(metavar="FILE", help="The requests behind the guide's summaries. Repeatable.")
+    ] = None,
+    tokens_per_second: Annotated[
+        float | None, Option(metavar="N", help="The codec's rate, by which a spent token budget shows.")
+    ] = None,
+    offline_summary: Annotated[Path | None, Option(metavar="FILE", help="The guide's way to give a summary.")] = None,
+    streaming_summary: Annotated[Path | None, Option(metavar="FILE", help="Likewise.")] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Judge benchmarks by the acceptance matrix."""
+    from hf_ttseval.bench.check import bench_check
+
+    required = [name.strip() for names in require or () for name in names.split(",") if name.strip()]
+    required += ["determinism"] * bool(offline_summary) + ["streaming"] * bool(streaming_summary)
+    report = bench_check(
+        *(benchmarks or ()),
+        *filter(None, (offline_summary, streaming_summary)),
+        require=required,
+        parity=parity,
+        asr=asr,
+        device=device,
+        max_wer=max_wer,
+        requests=requests or (),
+        tokens_per_second=tokens_per_second,
+    )
+    (print_json if as_json else bench_tables.print_check)(report)
+    _fail_on(report["failures"])
+
+
+def parity(
+    sides: Annotated[
+        list[Path] | None, Argument(metavar="PORT REFERENCE", help="Two benchmarks or two audio files.")
+    ] = None,
+    wav_cosine_min: Annotated[float, Option(metavar="X", help="The lowest waveform cosine that passes.")] = 0.95,
+    log_mel_cosine_min: Annotated[float, Option(metavar="X", help="The lowest log-mel cosine that passes.")] = 0.95,
+    require_exact_frames: Annotated[bool, Option("--require-exact-frames", help="Lengths must be equal.")] = False,
+    reason: Annotated[str | None, Option(metavar="TEXT", help="Why a threshold is below 0.95.")] = None,
+    case: Annotated[list[str] | None, Option(metavar="NAME", help="Compare only this request. Repeatable.")] = None,
+    output: Annotated[Path | None, Option("--output", "--out", metavar="FILE", help="Save the report.")] = None,
+    cpp_summary: Annotated[Path | None, Option(metavar="FILE", help="The guide's name for PORT.")] = None,
+    python_summary: Annotated[Path | None, Option(metavar="FILE", help="The guide's name for REFERENCE.")] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Compare a port's audio with its reference's."""
+    from hf_ttseval.bench.parity import bench_parity
+
+    port, reference = _two(cpp_summary, sides, python_summary, "PORT and REFERENCE")
+    if reason and not output:
+        output = port / "parity.json" if port.is_dir() else port.with_suffix(".parity.json")
+    report = bench_parity(
+        port,
+        reference,
+        wav_cosine_min=wav_cosine_min,
+        log_mel_cosine_min=log_mel_cosine_min,
+        require_exact_frames=require_exact_frames,
+        reason=reason,
+        cases=case or (),
+        output=output,
+    )
+    (print_json if as_json else bench_tables.print_parity)(report)
+    if output:
+        print_note(f"The report is in {output}.")
+    _fail_on([f"{each['name']}: {cause}" for each in report["comparisons"] for cause in each["causes"]])
+
+
+def diff(
+    sides: Annotated[list[Path] | None, Argument(metavar="BEFORE AFTER", help="Two benchmarks.")] = None,
+    allow_changed: Annotated[
+        list[str] | None, Option(metavar="SETTING", help="One that the optimisation changes, such as options.")
+    ] = None,
+    before: Annotated[Path | None, Option(metavar="FILE", help="The guide's name for BEFORE.")] = None,
+    after: Annotated[Path | None, Option(metavar="FILE", help="The guide's name for AFTER.")] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Require identical output before and after an optimisation, and show the time saved."""
+    from hf_ttseval.bench.diff import bench_diff
+
+    report = bench_diff(*_two(before, sides, after, "BEFORE and AFTER"), allow_changed=allow_changed or ())
+    (print_json if as_json else bench_tables.print_diff)(report)
+    _fail_on(report["failures"])
+
+
+def _two(first: Path | None, between: list[Path] | None, last: Path | None, names: str) -> tuple[Path, Path]:
+    given = [path for path in (first, *(between or ()), last) if path]
+    if len(given) != 2:
+        raise InputError(f"Give two paths, {names}; found {len(given)}.")
+    return given[0], given[1]
+
+
+def _fail_on(failures: list[str]) -> None:
+    if failures:
+        raise CheckFailed(failures[0] + (f" (and {len(failures) - 1} more)." if len(failures) > 1 else "."))
