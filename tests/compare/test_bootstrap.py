@@ -24,7 +24,13 @@ def means(*columns):
 
 def scipy_interval(sums, statistic, confidence):
     found = stats.bootstrap(
-        sums, statistic, paired=True, n_resamples=20_000, confidence_level=confidence, method="percentile", random_state=1
+        sums,
+        statistic,
+        paired=True,
+        n_resamples=20_000,
+        confidence_level=confidence,
+        method="percentile",
+        random_state=1,
     )
     return list(found.confidence_interval)
 
@@ -65,7 +71,9 @@ def test_p_agrees_with_a_paired_t_test_on_normal_data(shift):
     assert found.p == pytest.approx(stats.ttest_rel(second, first).pvalue, rel=0.2)
 
 
-@pytest.mark.parametrize("design", ["LibriSpeech-PC, 39 speakers", "Seed-TTS en, 666 prompts", "one speaker, 200 cases"])
+@pytest.mark.parametrize(
+    "design", ["LibriSpeech-PC, 39 speakers", "Seed-TTS en, 666 prompts", "one speaker, 200 cases"]
+)
 def test_equal_systems_get_a_verdict_about_5_times_in_100(design):
     ours, _ = SIMULATION["false_verdicts"](DESIGNS[design], trials=600, draws=1000, methods=2)
     assert all(0.025 < rate < 0.08 for rate in ours)  # three standard errors

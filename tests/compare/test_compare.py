@@ -21,7 +21,9 @@ def test_verdicts_follow_each_metrics_direction(runs):
     assert [each.verdict for each in worse.comparisons] == ["worse", "worse", "no difference shown"]
     assert [each.verdict for each in better.comparisons] == ["better"] * 3
     wer = worse["wer"]
-    assert wer.difference == pytest.approx(jiwer_wer(load_run(runs["bad"]).rows) - jiwer_wer(load_run(runs["base"]).rows))
+    assert wer.difference == pytest.approx(
+        jiwer_wer(load_run(runs["bad"]).rows) - jiwer_wer(load_run(runs["base"]).rows)
+    )
     assert 0 < wer.low < wer.difference < wer.high
     assert 0 < worse["utmos"].detectable < 0.2
     assert [worse.bootstrap[key] for key in ("unit", "units", "draws")] == ["speaker", 12, 5000]

@@ -75,7 +75,7 @@ def check_audio(takes: Sequence[Take], plan: Plan, allow_failed: bool, progress:
         first = unusable[0]
         raise InputError(
             f"{len(unusable)} of {len(takes)} takes have no usable audio (first: "
-            f"{first.audio and first.audio.path or first.id}: {first.error}). "
+            f"{(first.audio and first.audio.path) or first.id}: {first.error}). "
             "Replace them, or pass --allow-failed (in Python, allow_failed=True) to count them as failed."
         )
 

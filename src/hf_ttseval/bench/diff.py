@@ -68,7 +68,9 @@ def _differences(old: Result, new: Result) -> Iterator[str]:
         if names := [name for name in {**asked[0], **asked[1]} if asked[0].get(name) != asked[1].get(name)]:
             yield f"the request's {', '.join(names)} changed"
     for side, result in sides.items():
-        yield from (f"{key} {side} is not a positive number" for key in ("samples", "wall_ms") if not result.positive(key))
+        yield from (
+            f"{key} {side} is not a positive number" for key in ("samples", "wall_ms") if not result.positive(key)
+        )
     if not old.digest or old.digest != new.digest:
         yield f"the audio hash changed from {old.digest} to {new.digest}" if old.digest else "there is no audio hash"
     # The number of reads from a byte stream depends on the network.

@@ -14,9 +14,9 @@ from hf_ttseval.errors import InputError
 from hf_ttseval.files import PathLike, sha256_json
 from hf_ttseval.lists.case import Case
 from hf_ttseval.lists.load import ListSource, load_list
+from hf_ttseval.progress import Progress, no_progress
 from hf_ttseval.runs.generation_folder import GenerationFolder
 from hf_ttseval.runs.generation_requests import case_request, check_prompts, passed_fields, reference_file
-from hf_ttseval.progress import Progress, no_progress
 
 #: After this many new failures in a row the engine is taken to be down.
 MAX_FAILURES_IN_A_ROW = 10

@@ -11,9 +11,9 @@ from hf_ttseval.errors import InputError
 from hf_ttseval.files import PathLike, read_json, write_file
 from hf_ttseval.lists.case import CaseList
 from hf_ttseval.models.codec import open_codec
+from hf_ttseval.progress import Progress
 from hf_ttseval.resources import data_dir
 from hf_ttseval.runs.folder import Run
-from hf_ttseval.progress import Progress
 from hf_ttseval.scorers.options import ScorerOptions
 
 

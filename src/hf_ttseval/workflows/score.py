@@ -5,9 +5,9 @@ from typing import Any
 
 from hf_ttseval.files import PathLike
 from hf_ttseval.lists.load import ListSource, load_list
+from hf_ttseval.progress import Progress, no_progress
 from hf_ttseval.runs.folder import Run
 from hf_ttseval.runs.jobs import measure_here
-from hf_ttseval.progress import Progress, no_progress
 from hf_ttseval.runs.runner import run_list
 from hf_ttseval.runs.workers import RayWorkers
 from hf_ttseval.scorers.options import ScorerOptions

@@ -27,8 +27,8 @@ from hf_ttseval.lists.catalog import find_named
 from hf_ttseval.lists.language import list_language
 from hf_ttseval.lists.load import load_list
 from hf_ttseval.lists.sources import choose_sources
-from hf_ttseval.runs.folder import Run
 from hf_ttseval.progress import Progress, no_progress
+from hf_ttseval.runs.folder import Run
 from hf_ttseval.runs.runner import run_list
 from hf_ttseval.scorers.base import Scorer
 from hf_ttseval.scorers.options import ScorerOptions

@@ -168,7 +168,9 @@ def _warnings(systems: Sequence[System], units: Units) -> list[str]:
         warnings.append(f"The cases are too few ({first['count']}) for any difference to be shown.")
     for name, run in runs:
         if run["failed"]:
-            warnings.append(f"In {name}, {run['failed']} of {run['count']} cases failed, and count with the worst score.")
+            warnings.append(
+                f"In {name}, {run['failed']} of {run['count']} cases failed, and count with the worst score."
+            )
         if runaways := run.summary.get("flagged", {}).get("runaway"):
             warnings.append(
                 f"In {name}, {len(runaways)} of {run['count']} clips ran away (first: {runaways[0]}). "

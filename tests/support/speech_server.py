@@ -1,0 +1,111 @@
+"""A loopback `POST /v1/audio/speech` that replies in each server's manner."""
+
+import base64
+import contextlib
+import io
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import numpy as np
+import soundfile
+
+
+def _wav(pcm, rate):
+    buffer = io.BytesIO()
+    soundfile.write(buffer, pcm, rate, format="WAV", subtype="PCM_16")
+    return buffer.getvalue()
+
+
+def _b64(data):
+    return base64.b64encode(data).decode()
+
+
+def _sse(event, name=None):
+    data = event if isinstance(event, str) else json.dumps(event)
+    return ((f"event: {name}\r\n" if name else "") + f"data: {data}\r\n\r\n").encode()
+
+
+def _audio_cpp(chunks, rate):
+    yield from (_sse({"type": "speech.audio.delta", "audio": _b64(pcm.tobytes())}) for pcm in chunks)
+    yield _sse({"type": "speech.audio.done", "timing": {}}) + _sse("[DONE]")
+
+
+def _vllm(chunks, rate):
+    for pcm in chunks:
+        delta = {"type": "speech.audio.delta", "audio": _b64(pcm.tobytes()), "sample_rate": rate, "channels": 1}
+        yield _sse(delta, delta["type"])
+    yield _sse({"type": "speech.audio.done", "usage": {"output_tokens": 7}, "truncated": False}, "speech.audio.done")
+
+
+def _old_sglang(chunks, rate):
+    for pcm in chunks:
+        audio = {"data": _b64(_wav(pcm, rate)), "format": "wav", "sample_rate": rate}
+        yield _sse({"object": "audio.speech.chunk", "audio": audio})
+    yield _sse({"object": "audio.speech.chunk", "audio": None}) + _sse("[DONE]")
+
+
+def _raw(chunks, rate):
+    for pcm in chunks:  # an odd cut splits a sample between reads
+        yield from (pcm.tobytes()[:1001], pcm.tobytes()[1001:])
+
+
+#: The body's writer, its media type, and the header that states the rate.
+MANNERS = {
+    "audio.cpp-sse": (_audio_cpp, "text/event-stream", None),
+    "audio.cpp-raw": (_raw, "application/octet-stream", None),
+    "vllm-omni-sse": (_vllm, "text/event-stream; charset=utf-8", None),
+    "vllm-omni-raw": (_raw, "audio/pcm", "x-audio-sample-rate"),
+    "sglang-omni-sse": (_old_sglang, "text/event-stream", None),
+    "sglang-omni-raw": (_raw, "audio/pcm", "x-sample-rate"),
+    "kokoro-raw": (_raw, "audio/pcm", None),
+}
+
+
+@contextlib.contextmanager
+def speech_server(speak, rate, manner="vllm-omni-sse", fault=None):
+    """`speak(body)` yields int16 chunks. The server has `.url`, and the `.bodies` and `.keys` that it was sent."""
+    write, media_type, rate_header = MANNERS[manner]
+
+    class Handler(BaseHTTPRequestHandler):
+        protocol_version = "HTTP/1.1"
+
+        def log_message(self, *_):
+            pass
+
+        def do_POST(self):
+            body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            server.bodies.append(body)
+            server.keys.append(self.headers["Authorization"])
+            if fault == "refuse":
+                return self.reply(401, "application/json", [f"bad key {self.headers['Authorization']}".encode()])
+            if body["response_format"] == "wav":
+                return self.reply(200, "audio/wav", [_wav(np.concatenate(list(speak(body))), rate)])
+            return self.reply(200, media_type, write(speak(body), rate))
+
+        def reply(self, status, media_type, pieces):
+            self.send_response(status)
+            self.send_header("Content-Type", media_type)
+            self.send_header("Transfer-Encoding", "chunked")
+            if rate_header:
+                self.send_header(rate_header, str(rate))
+            self.end_headers()
+            for piece in pieces:
+                self.wfile.write(b"%x\r\n%s\r\n" % (len(piece), piece))
+                if fault == "drop":
+                    self.close_connection = True
+                    return
+                if fault == "error":
+                    event = _sse({"type": "speech.audio.error", "error": {"message": "decoder failed"}})
+                    self.wfile.write(b"%x\r\n%s\r\n" % (len(event), event))
+                if fault in ("error", "unfinished"):
+                    break
+            self.wfile.write(b"0\r\n\r\n")
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.url, server.bodies, server.keys = f"http://127.0.0.1:{server.server_port}", [], []
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        try:
+            yield server
+        finally:
+            server.shutdown()
