@@ -31,7 +31,7 @@ def test_a_sound_engine_passes_and_the_rest_says_not_measured(toy_run):
         ("no-seed", "offline", {"determinism", "seed"}, "the seed is ignored"),
         ("no-seed", "streaming", {"stream-determinism", "seed"}, "stream_repeat differs from stream_cold"),
         ("fixed-seed", "offline", {"seed"}, "clone_cold gave the same audio with seed 1235"),
-        ("silent", "offline", {"silence", "seed"}, "longform is silent"),
+        ("silent", "offline", {"silence"}, "longform is silent"),
         ("fade", "offline", {"silence"}, "longform goes silent for"),
         ("budget", "offline", {"budget"}, "every duration is max_tokens / 500"),
         ("raise", "offline", {"requests"}, "longform: RuntimeError: out of memory"),

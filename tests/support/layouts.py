@@ -69,7 +69,8 @@ def voicehub():
             line = {"id": f"{prefix}{number}", "text": f"Sentence {number}.", "lang": "en", "prompt_text": "Hello."}
             line |= {"prompt_audio": _AUTHORS_FOLDER + prompt, "latents": f"{_AUTHORS_FOLDER}eval/en/x.pt"}
             if recording and number < 3:
-                backup[name := f"eval/en/{recording}/{line['id']}.wav"] = clip(name)
+                name = f"eval/en/{recording}/{line['id']}.wav"
+                backup[name] = clip(name)
                 line |= {} if files is lists else {"target_audio": _AUTHORS_FOLDER + name}
             lines.append(json.dumps(line) + "\n")
         files[file] = "".join(lines)

@@ -46,6 +46,11 @@ def load_takes(
     return [(where, *parts) for where, parts in _read_all(source, "takes", read)]
 
 
+def load_requests(source: Source, parameters: RewardParameters) -> list[tuple[str, Request]]:
+    """Each request, with the place that an error should name."""
+    return _read_all(source, "requests", lambda record: read_request(record, parameters))
+
+
 def load_pairs(
     takes: Source,
     requests: Source | None,
@@ -60,7 +65,7 @@ def load_pairs(
     if requests is None:
         pairs = [(take, _at(where, _own_request, carried, parameters)) for where, take, carried in placed]
     else:
-        asked = _read_all(requests, "requests", lambda record: read_request(record, parameters))
+        asked = load_requests(requests, parameters)
         if all(take.request_id or take.id for _, take, _ in placed) and all(request.id for _, request in asked):
             in_folder = isinstance(takes, str | os.PathLike) and Path(takes).expanduser().is_dir()
             pairs = _pair_by_id(placed, asked, in_folder, allow_failed)
@@ -183,9 +188,10 @@ def _pair_by_id(
     ]
     if absent and not allow_failed:
         first = absent[0][0]
+        in_stage = f" in stage {first.stage}" if first.stage else ""
         raise InputError(
-            f"{len(absent)} of {len(pairs) + len(absent)} requests have no take (first: {first.id}"
-            f"{f' in stage {first.stage}' if first.stage else ''}). Add them, or pass --allow-failed to count them as failed."
+            f"{len(absent)} of {len(pairs) + len(absent)} requests have no take (first: {first.id}{in_stage}). "
+            "Add them, or pass --allow-failed to count them as failed."
         )
     return pairs + absent
 

@@ -10,24 +10,17 @@ from hf_ttseval.acting.options import MeasureOptions
 from hf_ttseval.acting.request import Request
 from hf_ttseval.acting.take import Take
 from hf_ttseval.audio import Audio, Clip, decode
+from hf_ttseval.cache import Store
+from hf_ttseval.progress import Progress
 from hf_ttseval.errors import AudioError, InputError, UnavailableError
 from hf_ttseval.files import sha256_json
 from hf_ttseval.lists.language import language_code
 
 CALIBRATED = ("emotions", "genuineness", "blend")
 
-Progress = Callable[[str, int, int], None]
 #: A take, with what its scorer must know besides the audio.
 Job = tuple[Take, Any]
 Plan = Mapping[str, Sequence[Job]]
-
-
-class Store(Protocol):
-    """A dict is one."""
-
-    def get(self, key: tuple[str, str], /) -> Any: ...
-
-    def __setitem__(self, key: tuple[str, str], value: Any, /) -> None: ...
 
 
 def plan_measurements(pairs: Iterable[tuple[Take, Request | None]], options: MeasureOptions) -> Plan:
@@ -58,7 +51,7 @@ def _needs(take: Take, request: Request, default_lang: str) -> dict[str, Any]:
     return needs
 
 
-def check_audio(takes: Sequence[Take], plan: Plan, allow_failed: bool, progress: Progress | None) -> None:
+def check_audio(takes: Sequence[Take], plan: Plan, allow_failed: bool, progress: Progress) -> None:
     """Decode each clip that is to be measured, before any model loads, and note its digest and length."""
     planned = list({id(take): take for jobs in plan.values() for take, _ in jobs}.values())
     unusable = []
@@ -69,8 +62,7 @@ def check_audio(takes: Sequence[Take], plan: Plan, allow_failed: bool, progress:
         except AudioError as error:
             take.failed, take.error = True, str(error)
             unusable.append(take)
-        if progress:
-            progress("Checking audio", done, len(planned))
+        progress("Checking audio", done, len(planned))
     if unusable and not allow_failed:
         first = unusable[0]
         raise InputError(
@@ -80,15 +72,14 @@ def check_audio(takes: Sequence[Take], plan: Plan, allow_failed: bool, progress:
         )
 
 
-def measure(plan: Plan, options: MeasureOptions, store: Store | None, progress: Progress | None) -> dict[str, str]:
+def measure(plan: Plan, options: MeasureOptions, store: Store, progress: Progress) -> dict[str, str]:
     """Run one scorer at a time, a chunk at a time. Returns why each unavailable scorer was so."""
     unavailable: dict[str, str] = {}
     instruments = build_instruments(options)
     for name, planned in plan.items():
         jobs = [job for job in planned if not job[0].failed]
         for start in range(0, len(jobs), options.chunk_size):
-            if progress:
-                progress(name, start, len(jobs))
+            progress(name, start, len(jobs))
             try:
                 _measure_chunk(name, instruments[name], jobs[start : start + options.chunk_size], store)
             except UnavailableError as error:
@@ -98,13 +89,12 @@ def measure(plan: Plan, options: MeasureOptions, store: Store | None, progress: 
                 for take, _ in jobs[start:]:
                     take.unavailable[name] = str(error)
                 break
-        if progress and jobs:
+        if jobs:
             progress(name, len(jobs), len(jobs))
     return unavailable
 
 
-def _measure_chunk(name: str, instrument: Instrument, jobs: Sequence[Job], store: Store | None) -> None:
-    store = {} if store is None else store
+def _measure_chunk(name: str, instrument: Instrument, jobs: Sequence[Job], store: Store) -> None:
     for take, question in jobs:
         if objection := instrument.objection(question):
             take.unavailable[name] = objection

@@ -8,7 +8,7 @@ from typing import Any
 from hf_ttseval.acting.calibration import Calibration, fit_calibration, load_calibration
 from hf_ttseval.acting.folder import FORMAT, KIND, ActingScores, check_destination
 from hf_ttseval.acting.inputs import Pair, Source, load_pairs, load_takes
-from hf_ttseval.acting.measure import CALIBRATED, Progress, Store, check_audio, measure, plan_measurements
+from hf_ttseval.acting.measure import CALIBRATED, check_audio, measure, plan_measurements
 from hf_ttseval.acting.options import MeasureOptions
 from hf_ttseval.acting.parameters import RewardParameters
 from hf_ttseval.acting.provenance import describe
@@ -16,17 +16,21 @@ from hf_ttseval.acting.request import Request
 from hf_ttseval.acting.reward import score_take
 from hf_ttseval.acting.summary import summarize
 from hf_ttseval.acting.take import Take
+from hf_ttseval.cache import DiskStore
+from hf_ttseval.progress import Progress, no_progress
 from hf_ttseval.errors import InputError, UnavailableError, unknown_name
 from hf_ttseval.files import PathLike, write_file
 from hf_ttseval.lists.case import CaseList
 from hf_ttseval.lists.load import ListSource, load_list
 from hf_ttseval.version import __version__
 
+OPTION_NAMES = (*RewardParameters.names(), *MeasureOptions.names(), "calibration", "allow_failed", "cache")
+
 _KEPT_WITH_EACH_TAKE = ("reward_version", "calibration_path", "calibration_sha256", "scorer_schema_sha256")
 _NO_CALIBRATION = """\
 Raw emotion, genuineness and blend scores become percentiles through a frozen calibration, and none was given. \
 Fit one once, on other audio than these takes, for instance a list's real recordings:
-  ttseval acting calibrate --list librispeech-pc --trust-remote-code --out calibration.json
+  ttseval acting calibrate --list lspc_test_clean --trust-remote-code --out calibration.json
 or your own scorer's output on a corpus:
   ttseval acting calibrate corpus-scores.jsonl --out calibration.json
 Then pass --calibration calibration.json (in Python, calibration=). Percentiles need none, and neither do words and \
@@ -42,8 +46,8 @@ def score_acting(
     audio_root: PathLike | None = None,
     sampling_rate: int | None = None,
     allow_failed: bool = False,
-    store: Store | None = None,
-    progress: Progress | None = None,
+    cache: bool = True,
+    progress: Progress = no_progress,
     **options: Any,
 ) -> ActingScores:
     """Give each take its acting reward, measuring from its audio whatever it needs and does not bring.
@@ -56,7 +60,7 @@ def score_acting(
         audio_root: Where the takes' audio paths start; by default their file's folder.
         sampling_rate: The rate of clips given as bare arrays.
         allow_failed: Count a missing take or unusable audio as a failed take, instead of stopping.
-        store: A dict or the like that keeps measurements between calls.
+        cache: Reuse and keep measurements.
         progress: Called with the stage, the takes done and their total.
         **options: The fields of `RewardParameters` and `MeasureOptions`.
     """
@@ -75,7 +79,7 @@ def score_acting(
     if frozen:
         frozen.check_independent(performed)
     if plan:
-        measure(plan, models, store, progress)
+        measure(plan, models, DiskStore() if cache else {}, progress)
         if frozen:
             frozen.check_independent(performed)
     scores = _score_pairs(pairs, parameters, frozen)
@@ -94,8 +98,8 @@ def calibrate_acting(
     limit: int | None = None,
     allow_failed: bool = False,
     overwrite: bool = False,
-    store: Store | None = None,
-    progress: Progress | None = None,
+    cache: bool = True,
+    progress: Progress = no_progress,
     **options: Any,
 ) -> Calibration:
     """Fit the mid-rank ECDF on a corpus and freeze it.
@@ -121,7 +125,7 @@ def calibrate_acting(
         raise InputError("Give either a corpus (a file of scores or a folder of audio) or --list NAME.")
     plan = plan_measurements([(take, None) for take in takes], models)
     check_audio(takes, plan, allow_failed, progress)
-    unavailable = measure(plan, models, store, progress)
+    unavailable = measure(plan, models, DiskStore() if cache else {}, progress)
     if unavailable:
         left = [name for name in CALIBRATED if name not in unavailable]
         raise UnavailableError(
@@ -140,7 +144,7 @@ def calibrate_acting(
 def _split_options(options: Mapping[str, Any]) -> tuple[RewardParameters, MeasureOptions]:
     choices, models = RewardParameters.names(), MeasureOptions.names()
     if unknown := [name for name in options if name not in choices + models]:
-        raise unknown_name("option", unknown[0], [*choices, *models, "calibration", "allow_failed"])
+        raise unknown_name("option", unknown[0], OPTION_NAMES)
     return (
         RewardParameters.from_keywords({name: options[name] for name in choices if name in options}),
         MeasureOptions.from_keywords({name: options[name] for name in models if name in options}),

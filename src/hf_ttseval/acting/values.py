@@ -49,9 +49,10 @@ class Fields:
             elif plain[name].upper() in DIMENSIONS:
                 gathered["dimensions"].append(name)
             # Other fields are ignored, but ignoring a misspelt one would silently drop a component.
-            elif near := difflib.get_close_matches(plain[name], self._field_of, 1, _MISSPELT_FROM):
-                if self._field_of[near[0]] not in named:
-                    raise InputError(f"unknown field {name!r}. Did you mean {near[0]!r}? If not, rename it.")
+            else:
+                for near in difflib.get_close_matches(plain[name], self._field_of, 1, _MISSPELT_FROM):
+                    if self._field_of[near] not in named:
+                        raise InputError(f"unknown field {name!r}. Did you mean {near!r}? If not, rename it.")
         return named, gathered
 
 

@@ -1,8 +1,12 @@
 """`bench diff`: an optimisation must change the time taken and nothing else."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from hf_ttseval.audio import load_audio
 from hf_ttseval.bench.summary import Result, Summary, read_summary
 from hf_ttseval.errors import unknown_name
 from hf_ttseval.files import PathLike, sha256_file
@@ -82,8 +86,15 @@ def _differences(old: Result, new: Result) -> Iterator[str]:
         yield f"there is no WAV at {new.wav if old.wav and old.wav.is_file() else old.wav}"
     elif old.wav.samefile(new.wav):
         yield f"both runs name {old.wav}, which would be compared with itself; give each run its own folder"
-    elif sha256_file(old.wav) != sha256_file(new.wav):
+    elif not _same_wav(old.wav, new.wav, stamped="audio_hash" not in old.figures):
         yield "the WAV files differ"
+
+
+def _same_wav(first: Path, second: Path, stamped: bool) -> bool:
+    """The Python runner's float files are `stamped` with the time of writing, so only their samples can agree."""
+    if stamped:
+        return np.array_equal(load_audio(first).samples, load_audio(second).samples)
+    return sha256_file(first) == sha256_file(second)
 
 
 def _timing(old: Result, new: Result) -> dict[str, Any]:

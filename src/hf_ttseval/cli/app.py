@@ -2,7 +2,7 @@
 
 import os
 import sys
-from importlib import import_module, util
+from importlib import import_module
 from typing import Annotated
 
 import typer
@@ -39,8 +39,7 @@ def _root(
 
 
 for _name in _COMMAND_MODULES:
-    if util.find_spec(f"hf_ttseval.cli.{_name}"):
-        import_module(f"hf_ttseval.cli.{_name}").register(app)
+    import_module(f"hf_ttseval.cli.{_name}").register(app)
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -22,23 +22,23 @@ NoCache = Annotated[bool, Option("--no-cache", help="Neither reuse nor keep meas
 Metrics = Annotated[str, Option(metavar="NAMES", help="Scorers, separated by commas.")]
 
 
-def _model_option(help: str, metavar: str | None = None, *names: str) -> Any:
+def model_option(help: str, metavar: str | None = None, *names: str) -> Any:
     return Option(*names, help=help, metavar=metavar, rich_help_panel="Models", show_default=False)
 
 
 Protocol = Annotated[
-    str | None, _model_option("For WER: en-v2 (the default), seed-tts-eval, f5-tts or unicode.", "NAME")
+    str | None, model_option("For WER: en-v2 (the default), seed-tts-eval, f5-tts or unicode.", "NAME")
 ]
-Asr = Annotated[str | None, _model_option("A Whisper's name or folder; by default whisper-large-v3.", "MODEL")]
-SimWeights = Annotated[Path | None, _model_option("A SIM-o checkpoint; by default the official one.", "FILE")]
-UtmosWeights = Annotated[Path | None, _model_option("A UTMOS checkpoint; by default the official one.", "FILE")]
-Lang = Annotated[str | None, _model_option("The language, such as en or zh; by default the list's.", "CODE")]
-Device = Annotated[str | None, _model_option("cpu, cuda, cuda:N or mps; by default a GPU if there is one.", "D")]
-Precision = Annotated[str, _model_option("float32, or tf32, bfloat16 or float16, which change the signature.", "P")]
-Plain = Annotated[bool, _model_option("Use transformers' stock code: the slow reference.", None, "--plain")]
-BatchSize = Annotated[int | None, _model_option("Clips measured together.", "N")]
+Asr = Annotated[str | None, model_option("A Whisper's name or folder; by default whisper-large-v3.", "MODEL")]
+SimWeights = Annotated[Path | None, model_option("A SIM-o checkpoint; by default the official one.", "FILE")]
+UtmosWeights = Annotated[Path | None, model_option("A UTMOS checkpoint; by default the official one.", "FILE")]
+Lang = Annotated[str | None, model_option("The language, such as en or zh; by default the list's.", "CODE")]
+Device = Annotated[str | None, model_option("cpu, cuda, cuda:N or mps; by default a GPU if there is one.", "D")]
+Precision = Annotated[str, model_option("float32, or tf32, bfloat16 or float16, which change the signature.", "P")]
+Plain = Annotated[bool, model_option("Use transformers' stock code: the slow reference.", None, "--plain")]
+BatchSize = Annotated[int | None, model_option("Clips measured together.", "N")]
 ScorerSettings = Annotated[
-    list[str] | None, _model_option("A setting of another scorer. Repeatable.", "SCORER.KEY=VALUE", "--scorer-option")
+    list[str] | None, model_option("A setting of another scorer. Repeatable.", "SCORER.KEY=VALUE", "--scorer-option")
 ]
 
 

@@ -12,7 +12,30 @@ from hf_ttseval.lists.load import ListSource, open_list
 from hf_ttseval.lists.tables import ListTables
 
 
-class ListBuilder(datasets.ArrowBasedBuilder):
+class TableBuilder(datasets.ArrowBasedBuilder):
+    """A builder whose one split, `test`, is the tables that `_tables` yields."""
+
+    def load(self, streaming: bool = False) -> "datasets.Dataset | datasets.IterableDataset":
+        if streaming:
+            return self.as_streaming_dataset(SPLIT)
+        try:
+            self.download_and_prepare()
+        except datasets.exceptions.DatasetGenerationError as error:
+            raise error.__cause__ if isinstance(error.__cause__, TTSEvalError) else error from None
+        return self.as_dataset(SPLIT)
+
+    def _tables(self) -> Iterator[Any]:
+        raise NotImplementedError
+
+    def _split_generators(self, dl_manager: Any) -> Any:
+        return [datasets.SplitGenerator(SPLIT)]
+
+    def _generate_tables(self) -> Iterator[tuple[Any, Any]]:
+        key = getattr(datasets.builder, "Key", lambda shard, batch: batch)  # older releases take integers
+        return ((key(0, number), table) for number, table in enumerate(self._tables()))
+
+
+class ListBuilder(TableBuilder):
     """Builds the one split, `test`, of a list. A subclass may allow only some `names`; the first is its default.
 
     `hf_ttseval.list_dataset` describes the arguments; others go to `datasets.DatasetBuilder`.
@@ -44,12 +67,8 @@ class ListBuilder(datasets.ArrowBasedBuilder):
         about = {"description": f"{named.title}. {named.credit}", "license": named.licence} if named else {}
         return datasets.DatasetInfo(features=self._rows.features, **about)
 
-    def _split_generators(self, dl_manager: Any) -> Any:
-        return [datasets.SplitGenerator(SPLIT)]
-
-    def _generate_tables(self) -> Iterator[tuple[Any, Any]]:
-        key = getattr(datasets.builder, "Key", lambda shard, batch: batch)  # older releases take integers
-        return ((key(0, number), table) for number, table in enumerate(self._rows.tables()))
+    def _tables(self) -> Iterator[Any]:
+        return self._rows.tables()
 
 
 def list_dataset(
@@ -74,10 +93,4 @@ def list_dataset(
         cache_dir: Where `datasets` keeps the prepared table.
     """
     builder = ListBuilder(list, audio=audio, decode=decode, audio_root=audio_root, sources=sources, cache_dir=cache_dir)
-    if streaming:
-        return builder.as_streaming_dataset(SPLIT)
-    try:
-        builder.download_and_prepare()
-    except datasets.exceptions.DatasetGenerationError as error:
-        raise error.__cause__ if isinstance(error.__cause__, TTSEvalError) else error from None
-    return builder.as_dataset(SPLIT)
+    return builder.load(streaming)

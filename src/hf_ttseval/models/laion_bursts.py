@@ -24,7 +24,7 @@ _LEAST_SAMPLES = 400
 
 
 def find_events(probabilities: np.ndarray) -> list[tuple[float, float]]:
-    """The start and end in seconds of runs of 20 ms frames over 0.5, joined across gaps up to 0.1 s, from 0.1 s long."""
+    """Start and end, in seconds, of runs of 20 ms frames over 0.5: joined across gaps to 0.1 s, from 0.1 s long."""
     edges = np.flatnonzero(np.diff(probabilities > 0.5, prepend=False, append=False)).reshape(-1, 2)
     runs: list[list[int]] = []
     for start, end in edges.tolist():

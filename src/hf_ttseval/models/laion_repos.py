@@ -70,6 +70,5 @@ class LaionRepo:
         return copies / self.name
 
     def _unreachable(self, error: BaseException) -> UnavailableError:
-        return UnavailableError(
-            f"laion/{self.name} cannot be fetched ({brief(error).partition(':')[0]}). Pass copies with --laion-models DIR."
-        )
+        cause = brief(error).partition(":")[0]
+        return UnavailableError(f"laion/{self.name} cannot be fetched ({cause}). Pass copies with --laion-models DIR.")

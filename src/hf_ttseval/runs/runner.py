@@ -17,7 +17,7 @@ from hf_ttseval.lists.case import Case, CaseList
 from hf_ttseval.lists.language import list_language
 from hf_ttseval.progress import Progress, no_progress
 from hf_ttseval.runs.audio_folder import find_clips, generation_record
-from hf_ttseval.runs.cache import DiskStore, Store
+from hf_ttseval.cache import DiskStore, Store
 from hf_ttseval.runs.folder import Run, refuse_other_run
 from hf_ttseval.runs.jobs import fetch_all, measure_here
 from hf_ttseval.runs.pipeline import Measurer, score_cases

@@ -19,6 +19,7 @@ from hf_ttseval.audio import Clip, decode, resample_sinc
 from hf_ttseval.audio.decode import read_checked
 from hf_ttseval.errors import AudioError, InputError
 from hf_ttseval.files import sha256_file, write_file
+from hf_ttseval.cache import PREVIEWS
 from hf_ttseval.resources import cache_dir
 from hf_ttseval.runs.folder import Run
 from hf_ttseval.scorers.base import Row
@@ -45,7 +46,7 @@ class Players:
         self._rows_by_run = rows_by_run
         self._scored_at = [_scored_at(run) for run in runs]
         self._beside = beside.resolve()
-        self._cache = cache_dir() / "previews-1" if cache else None
+        self._cache = cache_dir() / PREVIEWS if cache else None
         self._known: dict[_File, dict[str, Any]] = {}
         self._folders: dict[str, int] = {}
 

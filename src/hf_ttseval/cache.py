@@ -17,6 +17,7 @@ from hf_ttseval.resources import cache_dir
 Key = tuple[str, str]
 
 _FOLDER = "measurements-1"
+PREVIEWS = "previews-1"
 
 
 def entry_key(kind: str, *identity: str) -> Key:
@@ -59,12 +60,14 @@ def cache_info() -> dict[str, Any]:
     for kind in sorted((cache_dir() / _FOLDER).glob("*/")):
         sizes = [entry.stat().st_size for entry in kind.glob("*/*.json")]
         kinds[kind.name] = {"entries": len(sizes), "bytes": sum(sizes)}
+    if sizes := [entry.stat().st_size for entry in (cache_dir() / PREVIEWS).rglob("*") if entry.is_file()]:
+        kinds["report previews"] = {"entries": len(sizes), "bytes": sum(sizes)}
     return {"folder": str(cache_dir()), "kinds": kinds}
 
 
 def clear_cache() -> int:
-    """Delete every stored measurement and return their number. Downloads, and anything else there, stay."""
+    """Delete every stored measurement and preview, and return their number. Downloads, and anything else there, stay."""
     entries = sum(kind["entries"] for kind in cache_info()["kinds"].values())
-    if os.path.lexists(folder := cache_dir() / _FOLDER):
+    for folder in filter(os.path.lexists, (cache_dir() / _FOLDER, cache_dir() / PREVIEWS)):
         shutil.rmtree(folder)
     return entries

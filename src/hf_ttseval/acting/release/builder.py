@@ -1,0 +1,94 @@
+"""A release as a `datasets` builder."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+import datasets
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hf_ttseval.acting.release import layout
+from hf_ttseval.acting.release.reader import ActingRelease
+from hf_ttseval.errors import InputError, unknown_name
+from hf_ttseval.files import PathLike, sha256_file, sha256_json
+from hf_ttseval.lists.builder import TableBuilder
+
+_AUDIO_TYPE = pa.struct({"bytes": pa.binary(), "path": pa.string()})
+_ROWS_WITH_AUDIO, _ROWS_OF_TEXT = 64, 4096
+
+
+class ReleaseBuilder(TableBuilder):
+    """Builds the one split, `test`. `hf_ttseval.release_dataset` describes the arguments."""
+
+    def __init__(
+        self,
+        release: PathLike,
+        *,
+        revision: str | None = None,
+        columns: Mapping[str, str] | None = None,
+        stage: str | None = None,
+        take_ids: Iterable[str] | None = None,
+        audio: bool = True,
+        decode: bool = False,
+        **builder_options: Any,
+    ) -> None:
+        self.release = ActingRelease(release, revision, columns)
+        table = self.release.metadata()
+        if (key := "take_id" if "take_id" in table.schema.names else (columns or {}).get("take_id")) not in table.schema.names:
+            raise InputError(f"The exports have no take_id. Map one of these to it: {', '.join(table.schema.names)}.")
+        self._key = key
+        if stage is not None:
+            table = _rows_with(table, "stage", [stage])
+        if take_ids is not None:
+            table = _rows_with(table, self._key, [take_ids] if isinstance(take_ids, str) else list(take_ids))
+        self._table, self._decode = table, decode
+        self._roles = sorted({role for clips in self.release.takes.values() for role in clips}) if audio else []
+        self._batch_rows = _ROWS_WITH_AUDIO if audio else _ROWS_OF_TEXT
+        files = [sha256_file(self.release.file(name)) for name in (layout.INDEX, *self.release.export_files)]
+        identity = [files, self.release.columns, table[self._key].to_pylist(), self._roles, decode]
+        super().__init__(dataset_name="ttseval_acting", hash=sha256_json(identity)[:16], **builder_options)
+
+    def as_streaming_dataset(self, *arguments: Any, **keywords: Any) -> Any:
+        if self._roles:
+            self._batch_rows = 1  # reading one row fetches one take
+        return super().as_streaming_dataset(*arguments, **keywords)
+
+    def _info(self) -> datasets.DatasetInfo:
+        clips = {f"{role}_audio": datasets.Audio(decode=self._decode) for role in self._roles}
+        return datasets.DatasetInfo(features=datasets.Features({**datasets.Features.from_arrow_schema(self._table.schema), **clips}))
+
+    def _tables(self) -> Iterator[pa.Table]:
+        for start in range(0, len(self._table), self._batch_rows):
+            rows = self._table.slice(start, self._batch_rows)
+            rows = rows.drop_columns([f"{role}_audio" for role in self._roles if f"{role}_audio" in rows.schema.names])
+            for role in self._roles:
+                clips = [self._clip(str(take), role) for take in rows[self._key].to_pylist()]
+                rows = rows.append_column(f"{role}_audio", pa.array(clips, _AUDIO_TYPE))
+            yield rows
+
+    def _clip(self, take: str, role: str) -> dict[str, Any] | None:
+        entry = self.release.takes.get(take, {}).get(role)
+        return entry and {"bytes": self.release.read(take, role), "path": f"{take}.{role}.{entry.ext}"}
+
+
+def _rows_with(table: pa.Table, column: str, values: list[str]) -> pa.Table:
+    if column not in table.schema.names:
+        raise InputError(f"The exports have no column {column}.")
+    written = table[column].cast(pa.string())
+    if absent := set(values) - set(known := written.unique().drop_null().to_pylist()):
+        raise unknown_name(column, min(absent), known)
+    return table.filter(pc.is_in(written, pa.array(values, pa.string())))
+
+
+def release_dataset(
+    release: PathLike, *, streaming: bool = False, **options: Any
+) -> "datasets.Dataset | datasets.IterableDataset":
+    """An acting release as a dataset: the exported columns, and `<role>_audio` for each role.
+
+    Args:
+        release: A folder, or a dataset on the Hub as `org/name`.
+        streaming: Fetch each take's audio only as its row is read.
+        **options: `stage` or `take_ids` to choose rows; `audio=False` for none; `decode=True` to have `datasets`
+            decode it, which needs torchcodec; `cache_dir`; and `ActingRelease`'s `revision` and `columns`.
+    """
+    return ReleaseBuilder(release, **options).load(streaming)

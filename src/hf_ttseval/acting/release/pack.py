@@ -1,0 +1,202 @@
+"""`acting pack`: a folder of scores and its audio become a release."""
+
+import io
+import json
+import shutil
+import sqlite3
+import tarfile
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import soundfile
+
+from hf_ttseval.acting.release import layout
+from hf_ttseval.acting.release.audit import AuditedScores
+from hf_ttseval.acting.release.exports import POSTPROCESS_SCHEMA, export_row, export_schema
+from hf_ttseval.acting.release.shards import ShardWriter, add_member
+from hf_ttseval.acting.take import Take
+from hf_ttseval.audio import AUDIO_SUFFIXES, Clip, decode
+from hf_ttseval.errors import AudioError, InputError
+from hf_ttseval.files import PathLike, sha256_file, to_json, to_jsonl, write_file
+from hf_ttseval.progress import Progress, no_progress
+from hf_ttseval.templates import render
+from hf_ttseval.version import __version__
+
+_PROBLEMS_KEPT = 20
+
+
+def pack_release(
+    scores: PathLike,
+    out: PathLike,
+    *,
+    audio: PathLike | None = None,
+    protocol: PathLike | None = None,
+    shard_megabytes: float = 1024,
+    progress: Progress = no_progress,
+) -> dict[str, Any]:
+    """Write a release and return its manifest. The reward is in it only if the audit passes and nothing is pending.
+
+    Args:
+        scores: A folder that `score_acting` wrote.
+        out: A new or empty folder. It appears only when it is complete.
+        audio: A folder of `<id>.wav` or `<stage>/<id>.wav`, if the takes name no audio or it has moved.
+        protocol: A folder whose files, such as scenes and the written protocol, are copied to `protocol/`.
+        shard_megabytes: The size from which a new shard is begun.
+    """
+    out = Path(out).resolve()
+    if out.exists() and (not out.is_dir() or any(out.iterdir())):
+        raise InputError(f"{out} is not empty, and a release is never overwritten. Choose another --out.")
+    if not 0 < shard_megabytes < 2**20:
+        raise InputError(f"--shard-megabytes must be above 0 and below {2**20}, not {shard_megabytes}.")
+    for flag, folder in {"--audio": audio, "--protocol": protocol}.items():
+        if folder is not None and not Path(folder).is_dir():
+            raise InputError(f"{flag}: there is no folder {folder}.")
+    audited = AuditedScores(Path(scores))
+    own_files = _visible_files(Path(protocol)) if protocol else {}
+    staging = out.with_name(f".{out.name}.packing")
+    shutil.rmtree(staging, ignore_errors=True)  # what a killed attempt left
+    try:
+        staging.mkdir(parents=True)
+        calibration_path = _write_protocol(staging, audited, own_files)
+        with ShardWriter(staging, round(shard_megabytes * 2**20)) as shards:
+            stages, pending = _write_audio(audited, shards, audio and Path(audio), calibration_path, progress)
+        shards.write_index()
+        with_reward = not pending and not audited.problems
+        _write_exports(staging, stages, with_reward)
+        manifest = _describe(audited, stages, len(shards.rows), pending, calibration_path)
+        write_file(staging / layout.CARD, render("acting_release.md", manifest=manifest, summary=audited.summary))
+        manifest = _seal(staging, manifest, shards.names)
+        if out.exists():
+            out.rmdir()
+        staging.rename(out)
+    except (OSError, sqlite3.OperationalError) as error:
+        raise InputError(f"Cannot write the release {out}: {error}. Make room or choose another --out.") from None
+    finally:
+        shutil.rmtree(staging, ignore_errors=True)
+    return manifest
+
+
+def _visible_files(folder: Path) -> dict[str, Path]:
+    files = {file.relative_to(folder).as_posix(): file for file in sorted(folder.rglob("*")) if file.is_file()}
+    return {name: file for name, file in files.items() if "/." not in f"/{name}"}
+
+
+def _write_protocol(root: Path, audited: AuditedScores, own_files: Mapping[str, Path]) -> str | None:
+    """Returns where the calibration is."""
+    calibration, summary = audited.calibration, audited.summary
+    calibration_path = f"protocol/calibration{calibration.suffix}" if calibration else None
+    write_file(root / layout.SCORER_SCHEMA, to_json(summary["scorer_schema"]))
+    write_file(root / "protocol/reward_parameters.json", to_json(summary["parameters"]))
+    if calibration and calibration_path:
+        write_file(root / calibration_path, calibration.content)
+    for name, file in own_files.items():
+        target, content = root / "protocol" / layout.check_relative(name), file.read_bytes()
+        if target.exists() and target.read_bytes() != content:
+            raise InputError(f"--protocol: the release has a {name} of its own. Rename yours.")
+        write_file(target, content)
+    return calibration_path
+
+
+def _write_audio(
+    audited: AuditedScores, shards: ShardWriter, folder: Any, calibration_path: str | None, progress: Progress
+) -> tuple[dict[str, list[str]], int]:
+    """Returns each stage's rows, as JSON because that is smaller than dicts, and the number of pending takes."""
+    stages: dict[str, list[str]] = defaultdict(list)
+    elsewhere = _audio_files(folder) if folder else None
+    pending = 0
+    for done, (take, row, measured) in enumerate(audited, 1):
+        digests = shards.add(row["id"], _clips(take, elsewhere))
+        if layout.GENERATED in digests:
+            audited.check_audio(take, digests[layout.GENERATED])
+        exported = export_row(row, measured, calibration_path)
+        stages[exported["stage"]].append(json.dumps(exported))
+        pending += bool(row["pending"])
+        progress("Packing", done, audited.summary["count"])
+    if len({stage.casefold() for stage in stages}) < len(stages):
+        raise InputError("Two stages differ only in case, so their files would collide. Rename one.")
+    return stages, pending
+
+
+def _audio_files(folder: Path) -> dict[str, Path]:
+    """By path without the extension."""
+    files = _visible_files(folder).items()
+    return {name.removesuffix(file.suffix): file for name, file in files if file.suffix.lower() in AUDIO_SUFFIXES}
+
+
+def _clips(take: Take, elsewhere: Mapping[str, Path] | None) -> dict[str, tuple[bytes, str]]:
+    generated = take.audio
+    if elsewhere is not None:
+        names = (f"{take.stage}/{take.id}", f"{take.stage}/{str(take.id).removeprefix(f'{take.stage}-')}", take.id)
+        generated = next((Clip(elsewhere[name]) for name in names if name in elsewhere), None)
+    clips = {}
+    for role, clip in {layout.GENERATED: generated or Clip(), layout.REFERENCE: take.reference_audio}.items():
+        try:
+            if clip:
+                data = decode(clip).encoded
+                suffix = clip.path.suffix.lower() if clip.path else ""
+                kind = suffix[1:] if suffix in AUDIO_SUFFIXES else soundfile.info(io.BytesIO(data)).format.lower()
+                clips[role] = data, kind
+        except AudioError as error:
+            if not take.failed:
+                place = f" ({clip.path})" if clip and clip.path else ""
+                raise InputError(
+                    f"The take {take.id} has no usable {role} audio: {error}{place}. If it is elsewhere, pass --audio DIR."
+                ) from None
+    return clips
+
+
+def _write_exports(root: Path, stages: Mapping[str, Sequence[str]], with_reward: bool) -> None:
+    schema = export_schema(with_reward)
+    inputs = {}
+    for stage, lines in stages.items():
+        batches = (map(json.loads, lines[start : start + 1024]) for start in range(0, len(lines), 1024))
+        table = pa.concat_tables(pa.Table.from_pylist(list(batch), schema) for batch in batches)
+        rows = (row for batch in table.to_batches() for row in batch.to_pylist())
+        write_file(root / "exports" / f"{stage}.jsonl", to_jsonl(rows))
+        pq.write_table(table, root / "exports" / f"{stage}.parquet")
+        complete = [status == layout.COMPLETE for status in table["postprocess_status"].to_pylist()]
+        if any(complete):
+            inputs[stage] = io.BytesIO()
+            pq.write_table(table.filter(complete).select(POSTPROCESS_SCHEMA.names), inputs[stage])
+    if inputs:
+        (root / layout.POSTPROCESS_ARCHIVE).parent.mkdir()
+        with tarfile.open(root / layout.POSTPROCESS_ARCHIVE, "w", encoding="utf-8") as archive:
+            for stage, parquet in inputs.items():
+                add_member(archive, f"{stage}.parquet", parquet.getvalue())
+
+
+def _describe(
+    audited: AuditedScores, stages: Mapping[str, Sequence[str]], clips: int, pending: int, calibration_path: str | None
+) -> dict[str, Any]:
+    summary, problems = audited.summary, audited.problems
+    reward = {
+        "version": summary["reward_version"],
+        "calibration_path": calibration_path,
+        **{key: summary[key] for key in ("weights", "calibration_sha256", "scorer_schema_sha256", "signature")},
+    }
+    return {
+        "format": layout.FORMAT,
+        "ttseval_version": __version__,
+        "n_takes": sum(map(len, stages.values())),
+        "n_audio": clips,
+        "n_pending": pending,
+        "stages": {stage: len(lines) for stage, lines in stages.items()},
+        "postprocess_status": layout.PENDING if pending else layout.COMPLETE,
+        "audit": {"passed": not problems, "n_problems": len(problems), "problems": problems[:_PROBLEMS_KEPT]},
+        "reward": None if pending or problems else reward,
+    }
+
+
+def _seal(root: Path, manifest: Mapping[str, Any], shards: Sequence[str]) -> dict[str, Any]:
+    """Hash every file, and write the manifest last."""
+    files = {file.relative_to(root).as_posix(): file for file in sorted(root.rglob("*")) if file.is_file()}
+    digests = {name: sha256_file(file) for name, file in files.items()}
+    inventory = [{"path": name, "bytes": files[name].stat().st_size, "sha256": digests.pop(name)} for name in shards]
+    sealed = {**manifest, "shards": inventory, "files": digests}
+    write_file(root / layout.MANIFEST, to_json(sealed))
+    write_file(root / layout.MANIFEST_DIGEST, f"{sha256_file(root / layout.MANIFEST)}  {layout.MANIFEST}\n")
+    return sealed

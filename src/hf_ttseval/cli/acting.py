@@ -1,0 +1,180 @@
+"""`ttseval acting`: score, calibrate, pack and verify."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from hf_ttseval.cli import options
+from hf_ttseval.cli.output import console, new_table, print_json, print_line, print_note, show_progress
+from hf_ttseval.errors import CheckFailed, unknown_name
+
+_PROBLEMS_SHOWN = 20
+
+AudioRoot = Annotated[Path | None, Option(help="Where audio paths start; by default their file's folder.")]
+Measure = Annotated[
+    str | None, options.model_option("What may be measured from audio, such as asr_text,emotions; or none.", "NAMES")
+]
+LaionModels = Annotated[Path | None, options.model_option("Copies of LAION's repositories, in place of the Hub.", "DIR")]
+TrustRemoteCode = Annotated[
+    bool, options.model_option("Let LAION's VoiceCLAP run its own code.", None, "--trust-remote-code")
+]
+Parameters = Annotated[
+    list[str] | None,
+    Option("--param", metavar="NAME=VALUE", help="A choice such as burst_tolerance=0.5 (see the manual). Repeatable."),
+]
+
+
+def register(app: typer.Typer) -> None:
+    group = typer.Typer(no_args_is_help=True, help="Judge whether takes act as asked, and release them.")
+    for command in (score, calibrate, pack, verify):
+        group.command()(command)
+    app.add_typer(group, name="acting", rich_help_panel="Acting")
+
+
+def score(
+    takes: Annotated[Path, Argument(help="A file of takes, or a folder of <id>.wav or <stage>/<id>.wav.")],
+    requests: Annotated[Path | None, Option(metavar="FILE", help="The requests, unless the takes carry them.")] = None,
+    out: Annotated[Path | None, Option(metavar="DIR", help="Save each take's reward and measurements.")] = None,
+    calibration: Annotated[Path | None, Option(metavar="FILE", help="Needed for raw scores and audio.")] = None,
+    param: Parameters = None,
+    audio_root: AudioRoot = None,
+    allow_failed: Annotated[bool, Option("--allow-failed", help="Count missing or bad audio as failed.")] = False,
+    measure: Measure = None,
+    asr: options.Asr = None,
+    aligner: Annotated[str | None, options.model_option("A CTC model; by default wav2vec2-base-960h.", "MODEL")] = None,
+    laion_models: LaionModels = None,
+    trust_remote_code: TrustRemoteCode = False,
+    device: options.Device = None,
+    no_cache: options.NoCache = False,
+    as_json: options.Json = False,
+) -> None:
+    """Give each take its acting reward, measuring what it does not bring."""
+    from hf_ttseval.acting.scoring import score_acting
+
+    flags = {"calibration": calibration, "allow_failed": allow_failed, "cache": not no_cache, "aligner": aligner}
+    flags |= {"measure": measure, "asr": asr, "laion_models": laion_models, "trust_remote_code": trust_remote_code}
+    with show_progress() as progress:
+        keywords = _with_parameters({**flags, "device": device}, param)
+        scored = score_acting(takes, requests, out, audio_root=audio_root, progress=progress, **keywords)
+    if as_json:
+        print_json({**scored.summary, "scores": scored.scores})
+    else:
+        _print_scores(scored.summary)
+
+
+def calibrate(
+    out: Annotated[Path, Option(metavar="FILE", help="The calibration to write.")],
+    corpus: Annotated[Path | None, Argument(help="A file of raw scores, or a folder of audio.")] = None,
+    list_name: Annotated[str | None, Option("--list", metavar="NAME|FILE", help="Use a list's recordings.")] = None,
+    param: Parameters = None,
+    audio_root: AudioRoot = None,
+    limit: options.Limit = None,
+    allow_failed: Annotated[bool, Option("--allow-failed", help="Leave out unusable audio.")] = False,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace --out.")] = False,
+    measure: Measure = None,
+    laion_models: LaionModels = None,
+    trust_remote_code: TrustRemoteCode = False,
+    device: options.Device = None,
+    no_cache: options.NoCache = False,
+    as_json: options.Json = False,
+) -> None:
+    """Fit the percentiles of emotion, genuineness and blend on a corpus, and freeze them."""
+    from hf_ttseval.acting.calibration import FIELDS
+    from hf_ttseval.acting.scoring import calibrate_acting
+
+    flags = {"allow_failed": allow_failed, "cache": not no_cache, "measure": measure, "laion_models": laion_models}
+    keywords = _with_parameters({**flags, "trust_remote_code": trust_remote_code, "device": device}, param)
+    with show_progress() as progress:
+        corpus_options: dict[str, Any] = {"recordings": list_name, "audio_root": audio_root, "limit": limit}
+        fitted = calibrate_acting(corpus, out, overwrite=overwrite, progress=progress, **corpus_options, **keywords)
+    if as_json:
+        print_json({"path": str(out), "sha256": fitted.sha256, "count": fitted.count, "fields": list(fitted.ecdfs)})
+    else:
+        print_line(f"{out}: {len(fitted.ecdfs)} fields fitted on {fitted.count} clips, SHA-256 {fitted.sha256}")
+    if absent := [name for name in FIELDS if name not in fitted.ecdfs]:
+        print_note(f"{len(absent)} fields are not in the corpus (first: {absent[0]}); what needs them will be missing.")
+
+
+def pack(
+    scores: Annotated[Path, Argument(help="The folder that `acting score --out` wrote.")],
+    out: Annotated[Path, Option(metavar="DIR", help="A new folder for the release.")],
+    audio: Annotated[Path | None, Option(metavar="DIR", help="The takes' audio, if they do not name it.")] = None,
+    protocol: Annotated[Path | None, Option(metavar="DIR", help="Files to copy to protocol/.")] = None,
+    shard_megabytes: Annotated[float, Option(metavar="MB", help="The size of a shard.")] = 1024,
+    as_json: options.Json = False,
+) -> None:
+    """Audit scored takes, and pack them with their audio as a release."""
+    from hf_ttseval.acting.release.pack import pack_release
+
+    with show_progress() as progress:
+        sizes: dict[str, Any] = {"shard_megabytes": shard_megabytes, "progress": progress}
+        manifest = pack_release(scores, out, audio=audio, protocol=protocol, **sizes)
+    if as_json:
+        print_json(manifest)
+    else:
+        counts = f"{manifest['n_takes']} takes, {len(manifest['stages'])} stages, {len(manifest['shards'])} shards"
+        print_line(f"{out}: {counts}, {'with' if manifest['reward'] else 'without'} the reward", "bold")
+    if manifest["n_pending"]:
+        print_note(f"{manifest['n_pending']} takes are pending: their column `missing` says what is not yet measured.")
+    if not (audit := manifest["audit"])["passed"]:
+        raise CheckFailed(
+            f"The audit found {audit['n_problems']} problems, so the release has no reward "
+            f"(first: {audit['problems'][0]}). Score the takes again, and pack to a new folder."
+        )
+
+
+def verify(release: Annotated[Path, Argument(help="The release's folder.")], as_json: options.Json = False) -> None:
+    """Check every count, offset and hash of a release."""
+    from hf_ttseval.acting.release.verify import verify_release
+
+    with show_progress() as progress:
+        report = verify_release(release, progress=progress)
+    if as_json:
+        print_json(report)
+    elif report["passed"]:
+        print_line(f"Verified: {report['n_takes']} takes, {'with' if report['has_reward'] else 'without'} the reward")
+    else:
+        for problem in report["problems"][:_PROBLEMS_SHOWN]:
+            print_line(problem, "red")
+    if not report["passed"]:
+        raise CheckFailed(f"The release does not verify. Problems: {len(report['problems'])}; --json lists them all.")
+
+
+def _with_parameters(flags: Mapping[str, Any], pairs: list[str] | None) -> dict[str, Any]:
+    from hf_ttseval.acting.scoring import OPTION_NAMES
+
+    parameters = options.typed_values(options.parse_pairs(pairs, "--param"))
+    if unknown := [name for name in parameters if name not in OPTION_NAMES]:
+        raise unknown_name("parameter", unknown[0], OPTION_NAMES)
+    return {**flags, **parameters}
+
+
+def _print_scores(summary: Mapping[str, Any]) -> None:
+    counts = ("count", "null", "failed")
+    table = new_table("", "mean", "takes", "null", "failed")
+    table.add_row("acting reward", _mean(summary["acting_reward"]), *(str(summary[key]) for key in counts), style="bold")
+    bursts = {f"burst F1, {kind}": summary["burst_f1"][kind] for kind in ("exact", "family")}
+    for name, figures in {**summary["components"], "WER": summary["wer"], **bursts}.items():
+        if figures["count"]:
+            table.add_row(name, _mean(figures["mean"]), *(str(figures[key]) for key in counts))
+    console.print(table)
+    for column in ("stage", "surface"):
+        if len(groups := summary[f"by_{column}"]) > 1:
+            table = new_table(column, "reward", "takes", "null", "failed", "duration slope")
+            for name, figures in groups.items():
+                slope = _mean(figures["duration_response"]["sentences"]["slope"])
+                table.add_row(name, _mean(figures["acting_reward"]), *(str(figures[key]) for key in counts), slope)
+            console.print(table)
+    if (response := summary["duration_response"]["sentences"])["points"]:
+        error = f"mean absolute error {response['mean_absolute_error']:.2f} s"
+        print_line(f"Duration of {response['points']} sentences: {error}, slope {_mean(response['slope'])}")
+    print_line(summary["signature"], "dim")
+    for reason, count in list(summary["missing"].items())[:_PROBLEMS_SHOWN]:
+        print_note(f"Missing in {count} of {summary['count']} takes: {reason}")
+
+
+def _mean(value: float | None) -> str:
+    return "-" if value is None else f"{value:.4f}"

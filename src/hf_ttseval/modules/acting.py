@@ -1,0 +1,53 @@
+"""The module behind `metrics/acting_reward`."""
+
+import json
+from collections.abc import Iterator, Mapping
+from typing import Any, ClassVar
+
+from hf_ttseval.acting.inputs import load_requests, load_takes
+from hf_ttseval.acting.parameters import RewardParameters
+from hf_ttseval.acting.scoring import OPTION_NAMES, score_acting
+from hf_ttseval.errors import InputError, unknown_name
+from hf_ttseval.modules.base import CLIP_FEATURE, TEXT_FEATURE, Module, store_clips, stored_clip
+from hf_ttseval.modules.scorer_module import OPTION_NAMES as OTHER_MODULES_OPTIONS
+
+
+class ActingModule(Module):
+    """Takes and requests vary too much for Arrow columns, so they are stored as JSON. They pair by position."""
+
+    columns: ClassVar[dict[str, Any]] = {
+        "predictions": {**CLIP_FEATURE, "record": TEXT_FEATURE},
+        "references": TEXT_FEATURE,
+    }
+
+    def _encode(self, inputs: Mapping[str, Any], sampling_rate: int | None) -> dict[str, list[Any]]:
+        if not inputs.keys() >= self.columns.keys():
+            raise InputError("acting_reward needs predictions (takes or clips) and references (requests).")
+        takes = [take for _, take, _ in load_takes(inputs["predictions"], sampling_rate=sampling_rate)]
+        requests = load_requests(inputs["references"], RewardParameters())
+        return {
+            "predictions": [
+                {
+                    **(store_clips([take.audio], None)[0] if take.audio else dict.fromkeys(CLIP_FEATURE)),
+                    "record": json.dumps(take.to_record()),
+                }
+                for take in takes
+            ],
+            "references": [json.dumps({**each.to_record(), "id": None, "stage": each.stage}) for _, each in requests],
+        }
+
+    def _score(self, columns: Mapping[str, list[Any]], options: dict[str, Any]) -> dict[str, Any]:
+        if unknown := [name for name in options if name not in (*OPTION_NAMES, *OTHER_MODULES_OPTIONS)]:
+            raise unknown_name("option", unknown[0], OPTION_NAMES)
+        own = {name: value for name, value in options.items() if name in OPTION_NAMES}
+        scored = score_acting(_takes(columns["predictions"]), map(json.loads, columns["references"]), **own)
+        figures = {key: value for key, value in scored.summary.items() if key not in ("format", "kind", "scorer_schema")}
+        return {**figures, "scores": scored.scores, "takes": scored.rows}
+
+
+def _takes(stored: list[Mapping[str, Any]]) -> Iterator[dict[str, Any]]:
+    records = [json.loads(take["record"]) for take in stored]
+    named = len({(record.get("stage"), record.get("id")) for record in records}) == len(records)
+    for take, record in zip(stored, records, strict=True):
+        audio = stored_clip(take) if take["path"] or take["bytes"] else None
+        yield {**record, "audio": audio, "id": record.get("id") if named else None}
