@@ -1,8 +1,8 @@
 """Filling in, from their audio, the measurements that takes need and do not bring."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, Protocol
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 from hf_ttseval.acting.bursts import Burst
 from hf_ttseval.acting.instruments import Instrument, build_instruments
@@ -11,10 +11,10 @@ from hf_ttseval.acting.request import Request
 from hf_ttseval.acting.take import Take
 from hf_ttseval.audio import Audio, Clip, decode
 from hf_ttseval.cache import Store
-from hf_ttseval.progress import Progress
 from hf_ttseval.errors import AudioError, InputError, UnavailableError
 from hf_ttseval.files import sha256_json
 from hf_ttseval.lists.language import language_code
+from hf_ttseval.progress import Progress
 
 CALIBRATED = ("emotions", "genuineness", "blend")
 

@@ -17,11 +17,11 @@ from hf_ttseval.acting.reward import score_take
 from hf_ttseval.acting.summary import summarize
 from hf_ttseval.acting.take import Take
 from hf_ttseval.cache import DiskStore
-from hf_ttseval.progress import Progress, no_progress
 from hf_ttseval.errors import InputError, UnavailableError, unknown_name
 from hf_ttseval.files import PathLike, write_file
 from hf_ttseval.lists.case import CaseList
 from hf_ttseval.lists.load import ListSource, load_list
+from hf_ttseval.progress import Progress, no_progress
 from hf_ttseval.version import __version__
 
 OPTION_NAMES = (*RewardParameters.names(), *MeasureOptions.names(), "calibration", "allow_failed", "cache")

@@ -17,7 +17,9 @@ AudioRoot = Annotated[Path | None, Option(help="Where audio paths start; by defa
 Measure = Annotated[
     str | None, options.model_option("What may be measured from audio, such as asr_text,emotions; or none.", "NAMES")
 ]
-LaionModels = Annotated[Path | None, options.model_option("Copies of LAION's repositories, in place of the Hub.", "DIR")]
+LaionModels = Annotated[
+    Path | None, options.model_option("Copies of LAION's repositories, in place of the Hub.", "DIR")
+]
 TrustRemoteCode = Annotated[
     bool, options.model_option("Let LAION's VoiceCLAP run its own code.", None, "--trust-remote-code")
 ]
@@ -155,7 +157,9 @@ def _with_parameters(flags: Mapping[str, Any], pairs: list[str] | None) -> dict[
 def _print_scores(summary: Mapping[str, Any]) -> None:
     counts = ("count", "null", "failed")
     table = new_table("", "mean", "takes", "null", "failed")
-    table.add_row("acting reward", _mean(summary["acting_reward"]), *(str(summary[key]) for key in counts), style="bold")
+    table.add_row(
+        "acting reward", _mean(summary["acting_reward"]), *(str(summary[key]) for key in counts), style="bold"
+    )
     bursts = {f"burst F1, {kind}": summary["burst_f1"][kind] for kind in ("exact", "family")}
     for name, figures in {**summary["components"], "WER": summary["wer"], **bursts}.items():
         if figures["count"]:

@@ -8,11 +8,11 @@ from typing import Any
 
 from hf_ttseval.errors import InputError
 from hf_ttseval.hub.card import README, Card, marked_blocks
-from hf_ttseval.templates import render
 from hf_ttseval.lists.case import CaseList
 from hf_ttseval.lists.catalog import SPLIT, config_name, find_named
 from hf_ttseval.lists.language import language_code
 from hf_ttseval.lists.load import EXPORTED_FILE
+from hf_ttseval.templates import render
 
 _LIST_SECTION = "list:"
 

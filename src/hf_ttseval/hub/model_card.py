@@ -8,8 +8,8 @@ import yaml
 from hf_ttseval.hub.card import README, Card, marked, marked_blocks
 from hf_ttseval.hub.commit import Files, Head, Repo
 from hf_ttseval.hub.publication import Publication, Score
-from hf_ttseval.templates import render
 from hf_ttseval.lists.catalog import SPLIT
+from hf_ttseval.templates import render
 
 _SECTION = "scores"
 _OUR_KEY = "ttseval_list"

@@ -17,6 +17,10 @@ from hf_ttseval.models.whisper import quiet_transformers
 
 _WINDOW_FRAMES = 1500
 _CONTEXT_FRAMES = 100
+_STEP_SECONDS = 0.01
+_LONGEST_ATTACK, _LONGEST_DECAY = 0.08, 0.25
+_AUDIBLE_SHARE = 10 ** (-25 / 10)  # of the power of the sentence's loud stretches
+_OVER_NOISE = 4
 
 
 class Span(NamedTuple):
@@ -53,6 +57,28 @@ def best_path(log_probs: np.ndarray, tokens: Sequence[int], blank: int) -> np.nd
     return path
 
 
+def _widened(spans: Sequence[Span | None], wave: np.ndarray) -> list[Span | None]:
+    """CTC marks a letter at one instant of its sound, so each edge moves out for as long as that sound is audible."""
+    step = round(_STEP_SECONDS * MODEL_RATE)
+    power = np.square(wave[: len(wave) // step * step].reshape(-1, step), dtype=np.float64).mean(axis=1)
+    noise = np.percentile(power, 5)
+    widened: list[Span | None] = []
+    free_from = 0
+    for index, span in enumerate(spans):
+        if span is None:
+            widened.append(None)
+            continue
+        start, end = (round(seconds / _STEP_SECONDS) for seconds in (span.start, span.end))
+        free_until = next((round(later.start / _STEP_SECONDS) for later in spans[index + 1 :] if later), len(power))
+        audible = power > max(_AUDIBLE_SHARE * np.percentile(power[start:end], 95), _OVER_NOISE * noise)
+        before = audible[max(free_from, start - round(_LONGEST_ATTACK / _STEP_SECONDS)) : start][::-1]
+        after = audible[end : min(free_until, end + round(_LONGEST_DECAY / _STEP_SECONDS))]
+        free_from = end + int(after.cumprod().sum())
+        start -= int(before.cumprod().sum())
+        widened.append(Span(start * _STEP_SECONDS, free_from * _STEP_SECONDS, span.confidence))
+    return widened
+
+
 class Aligner:
     """Works with any wav2vec 2.0-style CTC model whose vocabulary is characters."""
 
@@ -86,7 +112,7 @@ class Aligner:
             letters = [first + index for index, token in enumerate(spelling) if token != self._gap]
             spans.append(self._span(log_probs, tokens, path, letters) if letters and path is not None else None)
             first += len(spelling)
-        return spans
+        return _widened(spans, wave)
 
     def _spell(self, text: str) -> list[int]:
         tokens = []

@@ -6,10 +6,9 @@ from typing import Any, ClassVar
 
 from hf_ttseval.acting.inputs import load_requests, load_takes
 from hf_ttseval.acting.parameters import RewardParameters
-from hf_ttseval.acting.scoring import OPTION_NAMES, score_acting
-from hf_ttseval.errors import InputError, unknown_name
+from hf_ttseval.acting.scoring import score_acting
+from hf_ttseval.errors import InputError
 from hf_ttseval.modules.base import CLIP_FEATURE, TEXT_FEATURE, Module, store_clips, stored_clip
-from hf_ttseval.modules.scorer_module import OPTION_NAMES as OTHER_MODULES_OPTIONS
 
 
 class ActingModule(Module):
@@ -37,11 +36,11 @@ class ActingModule(Module):
         }
 
     def _score(self, columns: Mapping[str, list[Any]], options: dict[str, Any]) -> dict[str, Any]:
-        if unknown := [name for name in options if name not in (*OPTION_NAMES, *OTHER_MODULES_OPTIONS)]:
-            raise unknown_name("option", unknown[0], OPTION_NAMES)
-        own = {name: value for name, value in options.items() if name in OPTION_NAMES}
-        scored = score_acting(_takes(columns["predictions"]), map(json.loads, columns["references"]), **own)
-        figures = {key: value for key, value in scored.summary.items() if key not in ("format", "kind", "scorer_schema")}
+        requests = map(json.loads, columns["references"])
+        scored = score_acting(_takes(columns["predictions"]), requests, **{"cache": False, **options})
+        figures = {
+            key: value for key, value in scored.summary.items() if key not in ("format", "kind", "scorer_schema")
+        }
         return {**figures, "scores": scored.scores, "takes": scored.rows}
 
 

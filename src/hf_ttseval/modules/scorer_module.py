@@ -6,11 +6,11 @@ from dataclasses import replace
 from typing import Any, ClassVar
 
 from hf_ttseval.audio import AUDIO_SUFFIXES, Clip
+from hf_ttseval.cache import DiskStore
 from hf_ttseval.errors import InputError
 from hf_ttseval.lists.case import Case
 from hf_ttseval.lists.language import list_language
 from hf_ttseval.modules.base import CLIP_FEATURE, Module, store_clips, stored_clip
-from hf_ttseval.cache import DiskStore
 from hf_ttseval.runs.pipeline import score_cases
 from hf_ttseval.runs.summary import summarize
 from hf_ttseval.scorers.options import ScorerOptions

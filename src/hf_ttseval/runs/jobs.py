@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 from hf_ttseval.audio import Audio, Clip, decode
-from hf_ttseval.errors import AudioError, InputError, TTSEvalError
 from hf_ttseval.cache import Key, Store, entry_key
+from hf_ttseval.errors import AudioError, InputError, TTSEvalError
 from hf_ttseval.runs.preflight import CheckedCase
 from hf_ttseval.scorers.base import ClipFacts, Scorer
 

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from hf_ttseval.audio import Clip
+from hf_ttseval.cache import Store
 from hf_ttseval.errors import UnavailableError
 from hf_ttseval.lists.case import Case
 from hf_ttseval.progress import Progress, no_progress
-from hf_ttseval.cache import Store
 from hf_ttseval.runs.jobs import Job, measure_here, measurement_key, plan_jobs
 from hf_ttseval.runs.preflight import CheckedCase, check_cases, refuse_failures
 from hf_ttseval.scorers.base import ClipFacts, Measured, Row, Scorer

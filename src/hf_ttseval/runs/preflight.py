@@ -7,10 +7,10 @@ from dataclasses import asdict, dataclass
 
 from hf_ttseval.audio import Clip, decode
 from hf_ttseval.audio.decode import read_checked
+from hf_ttseval.cache import Store, entry_key
 from hf_ttseval.errors import AudioError, InputError
 from hf_ttseval.lists.case import Case
 from hf_ttseval.progress import Progress
-from hf_ttseval.cache import Store, entry_key
 from hf_ttseval.scorers.base import ClipFacts, Scorer
 
 NO_PROMPT = "the case has no prompt audio"

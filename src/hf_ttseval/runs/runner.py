@@ -11,13 +11,13 @@ from pathlib import Path
 from typing import Any
 
 from hf_ttseval.audio import Clip
+from hf_ttseval.cache import DiskStore, Store
 from hf_ttseval.errors import InputError, UnavailableError
 from hf_ttseval.files import PathLike, write_file
 from hf_ttseval.lists.case import Case, CaseList
 from hf_ttseval.lists.language import list_language
 from hf_ttseval.progress import Progress, no_progress
 from hf_ttseval.runs.audio_folder import find_clips, generation_record
-from hf_ttseval.cache import DiskStore, Store
 from hf_ttseval.runs.folder import Run, refuse_other_run
 from hf_ttseval.runs.jobs import fetch_all, measure_here
 from hf_ttseval.runs.pipeline import Measurer, score_cases

@@ -11,8 +11,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from hf_ttseval.audio import Clip
-from hf_ttseval.errors import InputError, TTSEvalError, UnavailableError, brief
 from hf_ttseval.cache import Key, Store
+from hf_ttseval.errors import InputError, TTSEvalError, UnavailableError, brief
 from hf_ttseval.runs.jobs import Job, decode_batch, fetch_all, make_batches, measure_batch
 from hf_ttseval.runs.ray_cluster import connected_ray
 from hf_ttseval.scorers.base import Scorer

@@ -25,7 +25,9 @@ class AuditedScores:
         if absent := [name for name in files if not (folder / name).is_file()]:
             raise InputError(f"{folder} has lost its {absent[0]}. Score the takes again.")
         self.problems = [
-            f"{name} was changed after scoring" for name, digest in files.items() if sha256_file(folder / name) != digest
+            f"{name} was changed after scoring"
+            for name, digest in files.items()
+            if sha256_file(folder / name) != digest
         ]
         used = [folder / name for name in files if name.startswith("used-calibration")]
         self.calibration: Calibration | None = load_calibration(used[0]) if used else None
@@ -34,7 +36,9 @@ class AuditedScores:
     def __iter__(self) -> Iterator[tuple[Take, dict[str, Any], dict[str, Any]]]:
         """Each take, with its line of results and its line of measurements."""
         count = 0
-        for row, measured in zip(*(read_rows(self.folder / name) for name in (RESULTS, MEASUREMENTS_FILE)), strict=False):
+        for row, measured in zip(
+            *(read_rows(self.folder / name) for name in (RESULTS, MEASUREMENTS_FILE)), strict=False
+        ):
             take, request = read_take(measured)
             again = score_take(take, read_request(request, self._parameters), self._parameters, self.calibration)
             if differing := [key for key, value in {"id": take.id, **again}.items() if not _same(row.get(key), value)]:

@@ -34,7 +34,9 @@ class ReleaseBuilder(TableBuilder):
     ) -> None:
         self.release = ActingRelease(release, revision, columns)
         table = self.release.metadata()
-        if (key := "take_id" if "take_id" in table.schema.names else (columns or {}).get("take_id")) not in table.schema.names:
+        if (
+            key := "take_id" if "take_id" in table.schema.names else (columns or {}).get("take_id")
+        ) not in table.schema.names:
             raise InputError(f"The exports have no take_id. Map one of these to it: {', '.join(table.schema.names)}.")
         self._key = key
         if stage is not None:
@@ -55,7 +57,9 @@ class ReleaseBuilder(TableBuilder):
 
     def _info(self) -> datasets.DatasetInfo:
         clips = {f"{role}_audio": datasets.Audio(decode=self._decode) for role in self._roles}
-        return datasets.DatasetInfo(features=datasets.Features({**datasets.Features.from_arrow_schema(self._table.schema), **clips}))
+        return datasets.DatasetInfo(
+            features=datasets.Features({**datasets.Features.from_arrow_schema(self._table.schema), **clips})
+        )
 
     def _tables(self) -> Iterator[pa.Table]:
         for start in range(0, len(self._table), self._batch_rows):

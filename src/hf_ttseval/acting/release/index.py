@@ -92,7 +92,9 @@ def _match(names: list[str], columns: Mapping[str, str]) -> dict[str, str]:
     return found
 
 
-def _entry(take: object, role: object, shard: object, offset: object, length: object, checksum: object, ext: object) -> Entry:
+def _entry(
+    take: object, role: object, shard: object, offset: object, length: object, checksum: object, ext: object
+) -> Entry:
     if not isinstance(offset, int) or not isinstance(length, int) or offset < 0 or length <= 0:
         raise InputError(f"The index gives the take {take} the offset {offset!r} and the length {length!r}.")
     digest = checksum.hex() if isinstance(checksum, bytes) else checksum if isinstance(checksum, str | int) else None

@@ -43,7 +43,9 @@ class ActingRelease:
         self.takes: dict[str, dict[str, Entry]] = {}
         for entry in read_index(self.file(layout.INDEX), columns):
             if self.takes.setdefault(entry.take_id, {}).setdefault(entry.role, entry) is not entry:
-                raise InputError(f"The index has {entry.take_id} twice. If a column tells them apart, map it to 'role'.")
+                raise InputError(
+                    f"The index has {entry.take_id} twice. If a column tells them apart, map it to 'role'."
+                )
 
     @property
     def export_files(self) -> list[str]:

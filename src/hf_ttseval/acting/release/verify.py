@@ -126,7 +126,9 @@ class _Verifier:
             if found != self.manifest[key]:
                 yield f"the manifest's {key} is {self.manifest[key]}, and the exports have {found}"
         audible = {entry.take_id for entry in self.entries if entry.role == layout.GENERATED}
-        yield from (f"the take {take} has no audio" for take, failed in takes.items() if not failed and take not in audible)
+        yield from (
+            f"the take {take} has no audio" for take, failed in takes.items() if not failed and take not in audible
+        )
         yield from (f"the take {entry.take_id} is in no export" for entry in self.entries if entry.take_id not in takes)
 
     def _rows(self, stage: str) -> Iterator[dict[str, Any]]:

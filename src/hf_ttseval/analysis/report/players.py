@@ -17,9 +17,9 @@ import soundfile
 
 from hf_ttseval.audio import Clip, decode, resample_sinc
 from hf_ttseval.audio.decode import read_checked
+from hf_ttseval.cache import PREVIEWS
 from hf_ttseval.errors import AudioError, InputError
 from hf_ttseval.files import sha256_file, write_file
-from hf_ttseval.cache import PREVIEWS
 from hf_ttseval.resources import cache_dir
 from hf_ttseval.runs.folder import Run
 from hf_ttseval.scorers.base import Row
