@@ -70,4 +70,3 @@ if __name__ == "__main__":
             f"{len(side)} {name}: mean error {side.mean():+.3f} s, mean absolute {size.mean():.3f} s, "
             f"largest {size.max():.3f} s, {np.sum(size <= 0.15 + 1e-9)} within 0.15 s"
         )
-        print(np.sort(side).round(2))

@@ -16,6 +16,7 @@ import hypothesis
 import numpy as np
 import pytest
 import soundfile
+from support.loudness import install_plugin
 from support.models import downloaded, piper_voice
 from support.network import forbid_other_hosts
 from support.weights import write_synthetic_checkpoint
@@ -77,6 +78,14 @@ def spoken(tmp_path_factory):
     lines = [json.dumps({"id": name, "text": text, **prompt}) + "\n" for name, text in SENTENCES.items()]
     (folder / "list.jsonl").write_text("".join(lines))
     return folder
+
+
+@pytest.fixture
+def loudness(tmp_path_factory, monkeypatch):
+    """Installs the scorer `loudness`, which needs no model, for this process and its children."""
+    entries = install_plugin(tmp_path_factory.mktemp("site"))
+    monkeypatch.syspath_prepend(entries[0])
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join(entries))
 
 
 @dataclass

@@ -66,7 +66,7 @@ def cache_info() -> dict[str, Any]:
 
 
 def clear_cache() -> int:
-    """Delete every stored measurement and preview, and return their number. Downloads, and anything else there, stay."""
+    """Delete every stored measurement and preview, and return their number. Downloads stay."""
     entries = sum(kind["entries"] for kind in cache_info()["kinds"].values())
     for folder in filter(os.path.lexists, (cache_dir() / _FOLDER, cache_dir() / PREVIEWS)):
         shutil.rmtree(folder)

@@ -131,7 +131,7 @@ def test_the_alignment_is_the_likeliest_path():
         path = best_path(log_probs.numpy(), tokens, 0)
         score = sum(log_probs[frame, tokens[index] if index >= 0 else 0] for frame, index in enumerate(path))
         loss = torch.nn.functional.ctc_loss(1e4 * log_probs, torch.tensor(tokens), [12], [4], reduction="sum")
-        assert score == pytest.approx(-loss / 1e4, abs=1e-3)
+        assert score.item() == pytest.approx(-loss.item() / 1e4, abs=1e-3)
     assert best_path(np.zeros((4, 4)), tokens, 0) is None
 
 

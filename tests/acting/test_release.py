@@ -100,7 +100,7 @@ def test_a_damaged_take_is_named(ttseval, release):
         (
             "UPDATE audio SET offset = offset - 512 WHERE take_id = 't2'",
             {},
-            "of t2 in shards/00001.tar is not at the offset",
+            "of t2 in shards/00000.tar is not at the offset",
         ),
         ("DELETE FROM audio WHERE take_id = 't2'", {}, "the take t2 has no audio"),
         ("UPDATE audio SET shard = '../x.tar'", {}, "leads outside the release"),
@@ -150,7 +150,8 @@ def test_moved_audio(scored, tmp_path):
 @pytest.mark.slow
 def test_a_killed_pack_leaves_nothing_that_verifies(scored, tmp_path):
     scores = scored()
-    program = "import os, sys, hf_ttseval as t; t.pack_release(*sys.argv[1:], progress=lambda _, done, n: done == n and os._exit(9))"
+    program = "import os, sys, hf_ttseval\n"
+    program += "hf_ttseval.pack_release(*sys.argv[1:], progress=lambda _, done, total: done == total and os._exit(9))"
     assert subprocess.run([sys.executable, "-c", program, scores, tmp_path / "release"]).returncode == 9
     assert not (tmp_path / "release").exists() and not verify_release(tmp_path / ".release.packing")["passed"]
     pack_release(scores, tmp_path / "release")
@@ -182,7 +183,8 @@ def test_a_foreign_index(release, tmp_path):
     shutil.rmtree(release / "exports")
     sql(
         release,
-        "CREATE TABLE clips AS SELECT take_id AS name, substr(shard, 8) AS tar, offset AS start, length AS size, role FROM audio",
+        "CREATE TABLE clips AS "
+        "SELECT take_id AS name, substr(shard, 8) AS tar, offset AS start, length AS size, role FROM audio",
     )
     sql(release, "DROP TABLE audio")
     with pytest.raises(InputError, match=r"It has: clips\(name, tar, start, size, role\)"):

@@ -1,15 +1,10 @@
-import os
-
 import pytest
-from support.loudness import install_plugin
 from support.tones import write_tone_list
 
 
 @pytest.fixture(autouse=True)
-def _plugin(tmp_path_factory, monkeypatch):
-    entries = install_plugin(tmp_path_factory.mktemp("site"))
-    monkeypatch.syspath_prepend(entries[0])
-    monkeypatch.setenv("PYTHONPATH", os.pathsep.join(entries))
+def _plugin(loudness):
+    pass
 
 
 @pytest.fixture

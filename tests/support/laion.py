@@ -2,6 +2,7 @@
 
 import json
 from collections import OrderedDict
+from itertools import pairwise
 
 import numpy as np
 import torch
@@ -38,9 +39,7 @@ def _whisper():
 
 def _emotion_head():
     widths = [4, 64, 32, 16, 1]
-    layers = [
-        part for a, b in zip(widths, widths[1:], strict=False) for part in (nn.ReLU(), nn.Dropout(), nn.Linear(a, b))
-    ]
+    layers = [part for a, b in pairwise(widths) for part in (nn.ReLU(), nn.Dropout(), nn.Linear(a, b))]
     return nn.Sequential(OrderedDict(proj=nn.Linear(1500 * 64, 4), mlp=nn.Sequential(*layers))).eval()
 
 

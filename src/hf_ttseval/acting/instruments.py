@@ -63,7 +63,7 @@ class _Transcripts(Instrument):
         clips = iter(audios)
         for start in range(0, len(questions), _TRANSCRIBED_TOGETHER):
             batch = [(next(clips), lang, text) for lang, text in questions[start : start + _TRANSCRIBED_TOGETHER]]
-            heard = {}
+            heard: dict[Audio, str] = {}
             # What Whisper invents on silence must not open the empty gate.
             for lang in {lang for audio, lang, _ in batch if not audio.silent}:
                 chosen = {audio: text for audio, spoken, text in batch if spoken == lang and not audio.silent}

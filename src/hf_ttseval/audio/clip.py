@@ -3,7 +3,7 @@
 import io
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from numbers import Real
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -97,9 +97,9 @@ def as_clips(values: Any, sampling_rate: int | None = None, name: str = "predict
 def _undecoded(values: Any) -> Iterable[Any]:
     """A lazy `datasets` audio column as stored, which needs no torchcodec and keeps our resampler in charge."""
     source, column = getattr(values, "source", None), getattr(values, "column_name", None)
-    feature = (getattr(source, "features", None) or {}).get(column)
+    feature: Any = (getattr(source, "features", None) or {}).get(column)
     if source is not None and getattr(feature, "decode", False) and hasattr(source, "cast_column"):
-        return source.cast_column(column, type(feature)(decode=False))[column]
+        return source.cast_column(column, replace(feature, decode=False))[column]
     return values
 
 

@@ -78,7 +78,8 @@ class MemoryWatch:
     def _family(self) -> list[psutil.Process]:
         with contextlib.suppress(psutil.Error):
             if pid := self._pid():
-                return [root := psutil.Process(pid), *root.children(recursive=True)]
+                root = psutil.Process(pid)
+                return [root, *root.children(recursive=True)]
         return []
 
     def _sample(self, family: list[psutil.Process]) -> None:

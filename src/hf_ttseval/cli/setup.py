@@ -97,7 +97,7 @@ def install_metrics(
 
 def cache_info(as_json: options.Json = False) -> None:
     """Show where the cache is and what it holds."""
-    from hf_ttseval.runs import cache
+    from hf_ttseval import cache
 
     info = cache.cache_info()
     if as_json:
@@ -112,7 +112,7 @@ def cache_info(as_json: options.Json = False) -> None:
 
 def cache_clear(as_json: options.Json = False) -> None:
     """Delete the stored measurements. Downloaded weights and lists stay."""
-    from hf_ttseval.runs import cache
+    from hf_ttseval import cache
 
     removed = cache.clear_cache()
     if as_json:

@@ -135,12 +135,12 @@ class _Call:
     """A function that takes the text first, or the whole `request`."""
 
     def __init__(self, function: Callable[..., Any], options: Mapping[str, Any]) -> None:
-        first, *rest = list(inspect.signature(function).parameters.values()) or [None]
-        if first is None:
+        if not (parameters := list(inspect.signature(function).parameters.values())):
             raise InputError("The engine's function takes no parameter. Its first must be the text.")
-        named = [each for each in rest if each and each.kind in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY)]
+        first, *rest = parameters
+        named = [each for each in rest if each.kind in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY)]
         self._function, self._options, self._wants_request = function, options, first.name == "request"
-        self._open_ended = any(each and each.kind == each.VAR_KEYWORD for each in rest)
+        self._open_ended = any(each.kind == each.VAR_KEYWORD for each in rest)
         self.takes_all = self._wants_request or self._open_ended
         self.names = {_FIELD_OF.get(each.name, each.name): each.name for each in named}
         self.required = [

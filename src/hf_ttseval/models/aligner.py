@@ -18,7 +18,7 @@ from hf_ttseval.models.whisper import quiet_transformers
 _WINDOW_FRAMES = 1500
 _CONTEXT_FRAMES = 100
 _STEP_SECONDS = 0.01
-_LONGEST_ATTACK, _LONGEST_DECAY = 0.08, 0.25
+_LONGEST_ATTACK, _LONGEST_DECAY, _LONGEST_CLOSURE = 0.08, 0.25, 0.12
 _AUDIBLE_SHARE = 10 ** (-25 / 10)  # of the power of the sentence's loud stretches
 _OVER_NOISE = 4
 
@@ -73,10 +73,19 @@ def _widened(spans: Sequence[Span | None], wave: np.ndarray) -> list[Span | None
         audible = power > max(_AUDIBLE_SHARE * np.percentile(power[start:end], 95), _OVER_NOISE * noise)
         before = audible[max(free_from, start - round(_LONGEST_ATTACK / _STEP_SECONDS)) : start][::-1]
         after = audible[end : min(free_until, end + round(_LONGEST_DECAY / _STEP_SECONDS))]
-        free_from = end + int(after.cumprod().sum())
-        start -= int(before.cumprod().sum())
+        start, free_from = start - _reach(before), end + _reach(after)
         widened.append(Span(start * _STEP_SECONDS, free_from * _STEP_SECONDS, span.confidence))
     return widened
+
+
+def _reach(audible: np.ndarray) -> int:
+    """How many steps a sound goes on, across the short closure of a consonant such as t."""
+    reach = 0
+    for step in np.flatnonzero(audible).tolist():
+        if (step - reach) * _STEP_SECONDS > _LONGEST_CLOSURE:
+            break
+        reach = step + 1
+    return reach
 
 
 class Aligner:

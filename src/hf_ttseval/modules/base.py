@@ -44,6 +44,12 @@ class Module(evaluate.Metric):
 
     columns: ClassVar[dict[str, Any]]
     citation_text: ClassVar[str] = ""
+    # evaluate's own, which `_forget` resets.
+    writer: Any
+    cache_file_name: Any
+    file_paths: Any
+    filelock: Any
+    filelocks: Any
 
     def _encode(self, inputs: Mapping[str, Any], sampling_rate: int | None) -> dict[str, list[Any]]:
         """Check the given inputs (`predictions`, `references`, `prompts`, `transcripts`) and return the columns."""

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any, ClassVar
 
 from hf_ttseval.audio import AUDIO_SUFFIXES, Clip
-from hf_ttseval.cache import DiskStore
+from hf_ttseval.cache import DiskStore, Store
 from hf_ttseval.errors import InputError
 from hf_ttseval.lists.case import Case
 from hf_ttseval.lists.language import list_language
@@ -32,7 +32,7 @@ class ScorerModule(Module):
 
     def _score(self, columns: Mapping[str, list[Any]], options: dict[str, Any]) -> dict[str, Any]:
         clips = [stored_clip(stored) for stored in columns["predictions"]]
-        prompts = [stored_clip(stored) for stored in columns.get("prompts", [])] or [None] * len(clips)
+        prompts = [stored and stored_clip(stored) for stored in columns.get("prompts", [None] * len(clips))]
         return self._run(
             [Case(str(index), "", prompt_audio=prompt) for index, prompt in enumerate(prompts)], clips, options
         )
@@ -41,7 +41,7 @@ class ScorerModule(Module):
         allow_failed, cache = keywords.pop("allow_failed", False), keywords.pop("cache", False)
         options = ScorerOptions.from_keywords(keywords)
         (scorer,) = build_scorers([self.scorer], replace(options, lang=list_language(cases, options.lang)))
-        store = DiskStore() if cache else {}
+        store: Store = DiskStore() if cache else {}
         rows = score_cases(cases, clips, [scorer], store, allow_failed=allow_failed, allow_flag="allow_failed=True")
         summary = summarize(rows, [scorer])
         return {

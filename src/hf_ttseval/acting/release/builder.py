@@ -38,7 +38,7 @@ class ReleaseBuilder(TableBuilder):
             key := "take_id" if "take_id" in table.schema.names else (columns or {}).get("take_id")
         ) not in table.schema.names:
             raise InputError(f"The exports have no take_id. Map one of these to it: {', '.join(table.schema.names)}.")
-        self._key = key
+        self._key = str(key)
         if stage is not None:
             table = _rows_with(table, "stage", [stage])
         if take_ids is not None:

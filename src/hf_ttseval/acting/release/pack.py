@@ -130,7 +130,7 @@ def _audio_files(folder: Path) -> dict[str, Path]:
 def _clips(take: Take, elsewhere: Mapping[str, Path] | None) -> dict[str, tuple[bytes, str]]:
     generated = take.audio
     if elsewhere is not None:
-        names = (f"{take.stage}/{take.id}", f"{take.stage}/{str(take.id).removeprefix(f'{take.stage}-')}", take.id)
+        names = (f"{take.stage}/{take.id}", f"{take.stage}/{str(take.id).removeprefix(f'{take.stage}-')}", str(take.id))
         generated = next((Clip(elsewhere[name]) for name in names if name in elsewhere), None)
     clips = {}
     for role, clip in {layout.GENERATED: generated or Clip(), layout.REFERENCE: take.reference_audio}.items():
@@ -144,7 +144,8 @@ def _clips(take: Take, elsewhere: Mapping[str, Path] | None) -> dict[str, tuple[
             if not take.failed:
                 place = f" ({clip.path})" if clip and clip.path else ""
                 raise InputError(
-                    f"The take {take.id} has no usable {role} audio: {error}{place}. If it is elsewhere, pass --audio DIR."
+                    f"The take {take.id} has no usable {role} audio: {error}{place}. "
+                    "If it is elsewhere, pass --audio DIR."
                 ) from None
     return clips
 

@@ -16,7 +16,9 @@ _PAGE_BYTES, _AUDIO_BYTES, _LEAST_AUDIO_BYTES = 14_000_000, 7_000_000, 1_000_000
 
 def featured_cases(rows_by_run: Sequence[Sequence[Row]], metrics: Sequence[Metric]) -> list[int]:
     """The positions of the worst and the most changed cases, taking each metric's next in turn."""
-    worsened, worst, improved = [], [], []
+    worsened: list[Any] = []
+    improved: list[Any] = []
+    worst = []
     for metric in metrics:
         values = np.array([[row[metric.name] for row in rows] for rows in rows_by_run], dtype=float)
         badness = -values if metric.higher_is_better else values
@@ -59,9 +61,9 @@ def case_records(
 
 def _take(row: Row, metrics: Sequence[Metric], audio: Any) -> dict[str, Any]:
     stretches = alignment(row)
-    words = stretches and [
+    words = [
         [kind[0], " ".join(target), *([" ".join(heard)] if kind != "equal" else [])]
-        for kind, target, heard in stretches
+        for kind, target, heard in stretches or ()
     ]
     return _without_empty(
         values=[round(row[metric.name], 6) for metric in metrics],
