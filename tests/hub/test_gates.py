@@ -1,5 +1,6 @@
 import json
 import re
+import shutil
 from pathlib import Path
 
 import jiwer
@@ -134,7 +135,8 @@ def test_real_whisper_on_real_speech(whispers, hub, tmp_path):
         (tmp_path / "own.json").write_text(json.dumps({"gates": [{**gate, "tolerance": 1e-6 if asr == tiny else 1}]}))
         return validate(tmp_path / name, tmp_path / "own.json", asr=asr, **options)
 
-    run = hf_ttseval.score(tmp_path, tmp_path / "real.jsonl", tmp_path / "run", metrics="wer", asr=tiny)
+    spoken = shutil.copytree(tmp_path, tmp_path / "spoken")
+    run = hf_ttseval.score(spoken, tmp_path / "real.jsonl", tmp_path / "run", metrics="wer", asr=tiny)
     hub.put("lab/tts", {"README.md": "# TTS\n"}, "model")
     for blocking, cause in [
         (gates("wrong", target=target + 0.01), "the gate wer failed"),
@@ -150,4 +152,4 @@ def test_real_whisper_on_real_speech(whispers, hub, tmp_path):
     (check,) = passing.codec_checks
     assert check.status == ("passed" if abs(check.measured - check.target) <= 0.001 else "failed")
     assert abs(check.measured - check.target) < 0.05 and (tmp_path / "good/real_resynth/summary.json").is_file()
-    assert gates("ruined", resynth=tmp_path).codec_checks[0].status == "failed"
+    assert gates("ruined", resynth=spoken).codec_checks[0].status == "failed"
