@@ -1,0 +1,64 @@
+"""A fresh environment outside the checkout, as a new user has."""
+
+import os
+import subprocess
+import sys
+from importlib import metadata
+from pathlib import Path
+
+import pytest
+
+from support.models import downloaded, piper_voice
+
+CHECKOUT = Path(__file__).parents[1]
+
+
+class Environment:
+    def __init__(self, folder):
+        self.folder = folder
+        subprocess.run([sys.executable, "-m", "venv", folder / "venv"], check=True)
+        self.variables = {
+            **{name: value for name, value in os.environ.items() if name != "PYTHONPATH"},
+            "PATH": f"{folder / 'venv/bin'}{os.pathsep}{os.environ['PATH']}",
+            "TTSEVAL_CACHE": str(folder / "cache"),
+            "HF_DATASETS_CACHE": str(folder / "datasets"),
+            "HF_HUB_OFFLINE": "1",
+        }
+
+    def run(self, command, cwd=None, status=0, **variables):
+        """A shell command, as a user types it. Returns all that it printed."""
+        cwd = cwd or self.folder
+        variables = {**self.variables, "HF_MODULES_CACHE": str(cwd / "modules"), **variables}
+        done = subprocess.run(["bash", "-ec", command], cwd=cwd, env=variables, capture_output=True, text=True)
+        assert done.returncode == status, f"{command}\n{done.stdout}\n{done.stderr}"
+        return done.stdout + done.stderr
+
+
+@pytest.fixture(scope="session")
+def environment(tmp_path_factory):
+    downloaded("openai/whisper-base")
+    piper_voice()
+    made = Environment(tmp_path_factory.mktemp("user"))
+    made.run(f"pip install --quiet torch=={metadata.version('torch').partition('+')[0]} nbclient ipykernel")
+    return made
+
+
+@pytest.fixture(scope="session", params=["wheel", "git"])
+def installed(request, environment):
+    """The environment with the package from one source, and without Piper."""
+    environment.run("pip uninstall --quiet --yes hf_ttseval piper-tts")
+    if request.param == "wheel":
+        environment.run(f"pip wheel --quiet --no-deps '{CHECKOUT}' && pip install --quiet hf_ttseval-*.whl")
+    else:
+        environment.run(f"pip install --quiet 'git+{CHECKOUT.as_uri()}'")
+    return environment
+
+
+@pytest.fixture(scope="session")
+def demo(installed, tmp_path_factory):
+    """A folder in which the demo has run, after the very command that its error message gave."""
+    folder = tmp_path_factory.mktemp("work")
+    refusal = installed.run("ttseval demo", folder, status=2)
+    installed.run(refusal.partition("Install it with: ")[2].strip() + " --quiet")
+    (folder / "demo.log").write_text(installed.run("ttseval demo", folder))
+    return folder

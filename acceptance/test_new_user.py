@@ -1,0 +1,71 @@
+import json
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+
+from support.hub import hub  # noqa: F401
+
+pytestmark = pytest.mark.timeout(1800)
+
+CHECKOUT = Path(__file__).parents[1]
+README = (CHECKOUT / "README.md").read_text()
+# The README's commands, on the demo's sentences and a small Whisper in place of the official list and weights.
+STAND_INS = {
+    "export seedtts_en": "export ttseval-demo/demo.jsonl --name mine",
+    '"seedtts_en"': '"mine"',
+    "my-audio --list seedtts_en": "ttseval-demo/audio/degraded --list real.jsonl --metrics wer --asr openai/whisper-base",
+    "validate --out": "validate --gates own.json --asr openai/whisper-base --out",
+}
+
+
+def example(text):
+    for official, small in STAND_INS.items():
+        text = text.replace(official, small)
+    return text
+
+
+def test_the_demo_ends_with_a_verdict_and_a_report(demo):
+    assert "worse" in (demo / "demo.log").read_text() and "DNSMOS" in (demo / "ttseval-demo/report.html").read_text()
+
+
+def test_the_readmes_python(installed, demo):
+    for command in re.findall(r"after `(ttseval [^`]+)`", README):
+        installed.run(example(command), demo)
+    metric, dataset = (
+        installed.run(f"python -c {shlex.quote(example(code))}", demo)
+        for code in re.findall(r"```python\n(.*?)```", README, re.DOTALL)
+    )
+    assert "0.0 wer|protocol:en-v2" in metric and "num_rows: 12" in dataset
+
+
+def test_the_readmes_gated_card(installed, demo, hub):  # noqa: F811
+    cases = [json.loads(line) for line in (demo / "ttseval-demo/demo.jsonl").read_text().splitlines()]
+    recorded = ({**case, "target_audio": f"ttseval-demo/audio/good/{case['id']}.wav"} for case in cases)
+    (demo / "real.jsonl").write_text("".join(json.dumps(case) + "\n" for case in recorded))
+    gate = {"name": "clean", "list": "real.jsonl", "metric": "wer", "target": 0, "tolerance": 0.1}
+    (demo / "own.json").write_text(json.dumps({"gates": [gate]}))
+    hub.put("me/my-tts", {"README.md": "# Mine\n"}, "model")
+    *local, publish = example(re.findall(r"```sh\n(.*?)```", README, re.DOTALL)[1]).splitlines()
+    installed.run("\n".join(local), demo)
+    online = {name: value for name, value in hub.environment().items() if name.startswith("HF_")}
+    installed.run(publish, demo, **online, HF_HUB_OFFLINE="0")
+    assert b"model-index" in hub.repo("me/my-tts", "model").files["README.md"]
+
+
+def test_the_shipped_data_is_installed(installed, demo):
+    assert "it is defined for asr" in installed.run("ttseval validate --metrics wer --asr openai/whisper-base --out g", demo, 1)
+    assert "longform" in installed.run("ttseval bench run --engine piper:en_US-ljspeech-medium --out bench", demo)
+
+
+def test_the_notebook(installed, demo):
+    (folder := demo / "notebook").mkdir()
+    installed.run(f"cp '{CHECKOUT}'/examples/*.ipynb example.ipynb && jupyter execute --inplace example.ipynb", folder)
+    assert "wer|protocol:en-v2" in (folder / "example.ipynb").read_text() and (folder / "report.html").is_file()
+
+
+def test_links_in_the_manual_lead_somewhere():
+    for page in [CHECKOUT / "README.md", *(CHECKOUT / "docs").glob("*.md")]:
+        for target in re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text()):
+            assert (page.parent / target).exists(), f"{page.name}: {target}"
