@@ -7,7 +7,6 @@ from importlib import metadata
 from pathlib import Path
 
 import pytest
-
 from support.models import downloaded, piper_voice
 
 CHECKOUT = Path(__file__).parents[1]

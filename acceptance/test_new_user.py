@@ -4,7 +4,6 @@ import shlex
 from pathlib import Path
 
 import pytest
-
 from support.hub import hub  # noqa: F401
 
 pytestmark = pytest.mark.timeout(1800)
@@ -55,7 +54,9 @@ def test_the_readmes_gated_card(installed, demo, hub):  # noqa: F811
 
 
 def test_the_shipped_data_is_installed(installed, demo):
-    assert "it is defined for asr" in installed.run("ttseval validate --metrics wer --asr openai/whisper-base --out g", demo, 1)
+    assert "it is defined for asr" in installed.run(
+        "ttseval validate --metrics wer --asr openai/whisper-base --out g", demo, 1
+    )
     assert "longform" in installed.run("ttseval bench run --engine piper:en_US-ljspeech-medium --out bench", demo)
 
 

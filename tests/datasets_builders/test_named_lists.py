@@ -3,6 +3,7 @@
 import hashlib
 import runpy
 from dataclasses import replace
+from importlib import import_module
 
 import datasets
 import pytest
@@ -197,7 +198,8 @@ def test_a_published_list_cannot_name_files_outside_its_source(tmp_path):
 
 def test_every_name_has_an_entry_point_that_builds_and_exports(hub, voicehub, tmp_path, monkeypatch):
     scripts = {path.stem: path for path in data_dir("dataset_scripts").glob("*.py")}
-    found = (value for path in scripts.values() for value in runpy.run_path(str(path)).values())
+    monkeypatch.syspath_prepend(data_dir("dataset_scripts"))
+    found = (value for name in scripts for value in vars(import_module(name)).values())
     builders = {name: each for each in found if isinstance(each, type) for name in getattr(each, "names", ())}
     assert builders.keys() == catalog.NAMED_LISTS.keys()
 

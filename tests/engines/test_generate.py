@@ -92,6 +92,6 @@ def test_generate_then_score_carries_the_engine_into_the_run(spoken, tmp_path, w
     generate("piper:en_US-ljspeech-medium", spoken / "list.jsonl", tmp_path / "wavs", options={"noise_scale": 0.1})
     hf_ttseval.score(tmp_path / "wavs", spoken / "list.jsonl", metrics=["wer"], asr=whisper_tiny, out=tmp_path / "run")
     summary = json.loads((tmp_path / "run" / "summary.json").read_text())
-    assert summary["generation"]["engine"] == "piper:en_US-ljspeech-medium"
+    assert summary["generation"]["engine"].startswith("piper:en_US-ljspeech-medium@")
     assert summary["generation"]["options"] == {"noise_scale": 0.1}
     assert summary["metrics"]["wer"] < 0.2

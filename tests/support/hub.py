@@ -75,13 +75,14 @@ def _point_clients(patch, url, home):
 
 
 @pytest.fixture
-def hub(tmp_path_factory):
+def hub(tmp_path_factory, monkeypatch):
     server = LoopbackHub(tmp_path_factory.mktemp("hf_home"))
     threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-    with pytest.MonkeyPatch.context() as patch:
-        _point_clients(patch, server.url, server.home)
-        server.forget_connections()
-        yield server
+    # The test's own patcher, so that its later changes to the same settings are undone in the right order.
+    _point_clients(monkeypatch, server.url, server.home)
+    server.forget_connections()
+    yield server
+    monkeypatch.undo()
     server.forget_connections()
     server.shutdown()
     server.server_close()
