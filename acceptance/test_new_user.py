@@ -14,7 +14,8 @@ README = (CHECKOUT / "README.md").read_text()
 STAND_INS = {
     "export seedtts_en": "export ttseval-demo/demo.jsonl --name mine",
     '"seedtts_en"': '"mine"',
-    "my-audio --list seedtts_en": "ttseval-demo/audio/degraded --list real.jsonl --metrics wer --asr openai/whisper-base",
+    "my-audio": "ttseval-demo/audio/degraded",
+    "--list seedtts_en": "--list real.jsonl --metrics wer --asr openai/whisper-base",
     "validate --out": "validate --gates own.json --asr openai/whisper-base --out",
 }
 
