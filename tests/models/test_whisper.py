@@ -77,13 +77,15 @@ def test_a_right_draft_saves_passes(whisper_tiny, speech, monkeypatch):
 
 
 @pytest.mark.floors
-def test_a_runaway_stops_where_generate_stops(whisper_tiny, speech, tmp_path, generate_calls):
+@pytest.mark.parametrize("limit", [90, 448])
+def test_a_runaway_stops_where_generate_stops(whisper_tiny, speech, tmp_path, generate_calls, limit):
     text, wave = next(iter(speech.items()))
     # A model that may not end runs to the limit on any audio.
-    endless = altered_copy(whisper_tiny, tmp_path / "endless", suppress_tokens=list(range(50257, 51865)), max_length=90)
+    endless = altered_copy(whisper_tiny, tmp_path / "model", suppress_tokens=[*range(50257, 51865)], max_length=limit)
     (expected,) = generate(endless, [wave], language="en", task="transcribe")
     assert len(expected) > 2 * len(text)
-    assert ours(endless).transcribe([wave], [text], "en") == [expected] and not generate_calls
+    assert ours(endless).transcribe([wave], [text], "en") == [expected]
+    assert bool(generate_calls) == (limit < 448)
 
 
 def test_an_english_only_checkpoint(whisper_tiny, speech, tmp_path, generate_calls):

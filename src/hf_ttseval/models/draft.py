@@ -27,6 +27,8 @@ class GreedyRules:
     end: int
     first_timestamp: int
     max_length: int
+    #: False where releases of transformers differ on whether the prefix counts toward `max_length`.
+    stops_at_max_length: bool
     suppressed: list[int]
     suppressed_at_start: list[int]
 
@@ -43,7 +45,7 @@ class _Transcript:
 def decode_with_drafts(
     model: Any, rules: GreedyRules, features: Tensor, drafts: Sequence[list[int]], near_tie: float = NEAR_TIE
 ) -> list[list[int] | None]:
-    """Each window's greedy tokens, or None where only `generate` can say: after a near tie or a timestamp."""
+    """Each window's greedy tokens, or None where only `generate` can say, as after a near tie or a timestamp."""
     transcripts = [_Transcript(draft, memory) for draft, memory in zip(drafts, encode(model, features), strict=True)]
     most_guesses = _GUESSES["cpu" if features.is_cpu else "gpu"]
     while active := [transcript for transcript in transcripts if not transcript.finished]:
@@ -92,3 +94,4 @@ def _accept(transcript: _Transcript, guess: list[int], logits: Tensor, rules: Gr
     length = len(rules.prefix) + len(transcript.tokens)
     transcript.memory.length = length - 1
     transcript.finished = length >= rules.max_length
+    transcript.doubtful = transcript.finished and not rules.stops_at_max_length

@@ -108,7 +108,8 @@ class Whisper:
             prefix=prefix,
             end=settings.eos_token_id,
             first_timestamp=settings.no_timestamps_token_id + 1,
-            max_length=min(settings.max_length + len(prefix), config.max_target_positions),
+            max_length=min(settings.max_length, config.max_target_positions),
+            stops_at_max_length=settings.max_length >= config.max_target_positions,
             suppressed=list(settings.suppress_tokens or []),
             suppressed_at_start=list(settings.begin_suppress_tokens or []),
         )
