@@ -57,6 +57,7 @@ def install_command(extra: str) -> str:
         return f"pip install '.[{extra}]' (in a clone of hf_ttseval)"
     url = origin["url"]
     if "vcs_info" in origin:
+        url = url.replace("file:///", "file://localhost/")  # older pips refuse a git URL without a host
         url = f"{origin['vcs_info']['vcs']}+{url}@{origin['vcs_info']['commit_id']}"
     if origin.get("dir_info", {}).get("editable"):
         return f"pip install -e {shlex.quote(f'{url}#egg=hf_ttseval[{extra}]')}"
