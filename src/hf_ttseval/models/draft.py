@@ -46,7 +46,11 @@ def decode_with_drafts(
     model: Any, rules: GreedyRules, features: Tensor, drafts: Sequence[list[int]], near_tie: float = NEAR_TIE
 ) -> list[list[int] | None]:
     """Each window's greedy tokens, or None where only `generate` can say, as after a near tie or a timestamp."""
-    transcripts = [_Transcript(draft, memory) for draft, memory in zip(drafts, encode(model, features), strict=True)]
+    # On a CPU one window fills the matrix products already, and larger tensors only fall out of its cache.
+    memories = [
+        memory for part in features.split(1 if features.is_cpu else len(features)) for memory in encode(model, part)
+    ]
+    transcripts = [_Transcript(draft, memory) for draft, memory in zip(drafts, memories, strict=True)]
     most_guesses = _GUESSES["cpu" if features.is_cpu else "gpu"]
     while active := [transcript for transcript in transcripts if not transcript.finished]:
         guesses = [

@@ -13,10 +13,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-_QUERY_BLOCK = 256
-_FEWEST_QUERIES = 128
-# Beyond this, exp gives subnormal numbers: nothing to a sum of float32, but a hundred times slower to multiply.
-_LOWEST_EXPONENT = -60.0
+_QUERY_BLOCK = 512
+# With fewer, the cost of a call for each head outweighs the faster products.
+_FEWEST_QUERIES = 400
 
 
 def linear(inputs: Tensor, layer: nn.Linear, gelu: bool = False) -> Tensor:
@@ -82,6 +81,5 @@ def _onednn_attention(query: Tensor, key: Tensor, value: Tensor, bias: Tensor | 
             scores = _onednn_product(query[head, block], key[head])
             if bias is not None:
                 scores += bias[head % len(bias), block]
-            scores.sub_(scores.amax(1, keepdim=True)).clamp_(min=_LOWEST_EXPONENT).exp_()
-            torch.div(_onednn_product(scores, value[head]), scores.sum(1, keepdim=True), out=output[head, block])
+            output[head, block] = _onednn_product(torch.softmax(scores, 1, out=scores), value[head])
     return output
