@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from hf_ttseval.models.kernels import attention, join_heads, linear, split_heads
+from hf_ttseval.models.kernels import attention, join_heads, linear, product, split_heads
 
 _HOP, _RECEPTIVE_FIELD = 320, 400
 _CONVOLUTION_FRAMES = {"cpu": 100, "gpu": 1500}
@@ -45,34 +45,28 @@ def hidden_states(backbone: Any, waves: Sequence[Tensor]) -> Iterator[Tensor]:
 
 
 def _convolve(layers: Any, wave: Tensor) -> Tensor:
-    """The convolutional front end of one clip, as (frames, channels)."""
+    """The convolutional front end of one clip, as (frames, channels). Each layer is one product over its windows."""
     first = layers[0].conv
     windows = wave.unfold(0, first.kernel_size[0], first.stride[0])
     first_weight, first_bias = first.weight[:, 0], None
     if isinstance(layers[0].layer_norm, torch.nn.GroupNorm):
         first_weight, first_bias = _fold_group_norm(first_weight, layers[0].layer_norm, windows)
-    weights = [layer.conv.weight[:, :, None].contiguous(memory_format=torch.channels_last) for layer in layers[1:]]
+    weights = [first_weight, *(layer.conv.weight.mT.flatten(1) for layer in layers[1:])]
     block_frames = _CONVOLUTION_FRAMES["cpu" if wave.is_cpu else "gpu"]
     blocks = []
     for start in range(0, frame_count(len(wave)), block_frames):
-        samples = wave[start * _HOP : (start + block_frames - 1) * _HOP + _RECEPTIVE_FIELD]
-        frames = functional.linear(samples.unfold(0, first.kernel_size[0], first.stride[0]), first_weight, first_bias)
-        frames = _activate(layers[0], frames)
-        for layer, weight in zip(layers[1:], weights, strict=True):
-            frames = _activate(layer, _convolve_frames(frames, weight, stride=layer.conv.stride[0]))
+        frames = wave[start * _HOP : (start + block_frames - 1) * _HOP + _RECEPTIVE_FIELD, None]
+        for layer, weight in zip(layers, weights, strict=True):
+            frames = _convolve_frames(layer, frames, weight, first_bias if layer is layers[0] else None)
         blocks.append(frames)
     return torch.cat(blocks)
 
 
-def _convolve_frames(frames: Tensor, weight: Tensor, stride: int = 1, groups: int = 1) -> Tensor:
-    # As a channels-last image, which spares a transposed copy on either side of every layer norm.
-    image = frames[None, None].permute(0, 3, 1, 2)
-    return functional.conv2d(image, weight, stride=(1, stride), groups=groups)[0, :, 0].T
-
-
-def _activate(layer: Any, frames: Tensor) -> Tensor:
-    norm = getattr(layer, "layer_norm", None)
-    return functional.gelu(norm(frames) if isinstance(norm, torch.nn.LayerNorm) else frames)
+def _convolve_frames(layer: Any, frames: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    windows = frames.unfold(0, layer.conv.kernel_size[0], layer.conv.stride[0]).mT.flatten(1).contiguous()
+    if isinstance(norm := getattr(layer, "layer_norm", None), torch.nn.LayerNorm):
+        return functional.gelu(norm(product(windows, weight, bias)))
+    return product(windows, weight, bias, gelu=True)
 
 
 def _fold_group_norm(weight: Tensor, norm: Any, windows: Tensor) -> tuple[Tensor, Tensor]:
@@ -88,8 +82,9 @@ def _positions(convolution: Any, clips: Sequence[Tensor]) -> Tensor:
     """The positional convolution of all clips at once, with enough zeros between them to keep them apart."""
     gap = convolution.padding[0]
     spaced = torch.cat([functional.pad(clip, (0, 0, gap, 0)) for clip in clips])
-    weight = convolution.weight[:, :, None]
-    output = _convolve_frames(functional.pad(spaced, (0, 0, 0, gap)), weight, groups=convolution.groups)
+    # As a channels-last image, which spares a transposed copy on either side.
+    image = functional.pad(spaced, (0, 0, 0, gap))[None, None].permute(0, 3, 1, 2)
+    output = functional.conv2d(image, convolution.weight[:, :, None], groups=convolution.groups)[0, :, 0].T
     starts = torch.tensor([0, *(len(clip) + gap for clip in clips[:-1])]).cumsum(0).tolist()
     kept = [output[start : start + len(clip)] for start, clip in zip(starts, clips, strict=True)]
     return functional.gelu(torch.cat(kept) + convolution.bias)

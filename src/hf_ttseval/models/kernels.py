@@ -19,9 +19,13 @@ _FEWEST_QUERIES = 400
 
 
 def linear(inputs: Tensor, layer: nn.Linear, gelu: bool = False) -> Tensor:
+    return product(inputs, layer.weight, layer.bias, gelu)
+
+
+def product(inputs: Tensor, weight: Tensor, bias: Tensor | None = None, gelu: bool = False) -> Tensor:
     if _suits_onednn(inputs):
-        return _onednn_product(inputs, layer.weight, layer.bias, gelu)
-    outputs = functional.linear(inputs, layer.weight, layer.bias)
+        return _onednn_product(inputs, weight, bias, gelu)
+    outputs = functional.linear(inputs, weight, bias)
     return functional.gelu(outputs) if gelu else outputs
 
 
