@@ -89,9 +89,10 @@ def test_the_command_fails_with_the_cause(ttseval, tmp_path):
 @pytest.mark.slow
 def test_generate_then_score_carries_the_engine_into_the_run(spoken, tmp_path, whisper_tiny):
     piper_voice()
-    generate("piper:en_US-ljspeech-medium", spoken / "list.jsonl", tmp_path / "wavs", options={"noise_scale": 0.1})
+    steady = {"noise_scale": 0, "noise_w_scale": 0}
+    generate("piper:en_US-ljspeech-medium", spoken / "list.jsonl", tmp_path / "wavs", options=steady)
     hf_ttseval.score(tmp_path / "wavs", spoken / "list.jsonl", metrics=["wer"], asr=whisper_tiny, out=tmp_path / "run")
     summary = json.loads((tmp_path / "run" / "summary.json").read_text())
     assert summary["generation"]["engine"].startswith("piper:en_US-ljspeech-medium@")
-    assert summary["generation"]["options"] == {"noise_scale": 0.1}
-    assert summary["metrics"]["wer"] < 0.2
+    assert summary["generation"]["options"] == steady
+    assert summary["wer"] < 0.2
