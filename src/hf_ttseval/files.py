@@ -5,6 +5,7 @@ import json
 import os
 import uuid
 from collections.abc import Iterable, Iterator, Mapping
+from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any
 
@@ -112,6 +113,11 @@ def sha256_file(path: PathLike) -> str:
 def sha256_json(value: Any) -> str:
     """A digest of JSON-like data that ignores the order of keys."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+def timestamp() -> str:
+    """Now, as stored documents write it."""
+    return datetime.now(timezone.utc).isoformat(timespec="seconds")
 
 
 def check_format(document: Any, newest: int, what: PathLike) -> None:

@@ -47,6 +47,13 @@ def test_a_requests_fields_beat_the_defaults(tmp_path):
     assert requests["request_1"].seed == 7
 
 
+def test_the_letter_case_of_a_request_files_keys_changes_nothing(tmp_path):
+    clean = read_requests(request_file(tmp_path, {"name": "a", "text": "b", "seed": 1, "top_k": 2}))
+    typed = tmp_path / "typed.json"
+    typed.write_text(json.dumps({"Requests": [{"Name": "a", "TEXT": "b", "Seed": 1, "Top K": 2}]}))
+    assert read_requests(typed) == clean
+
+
 @pytest.mark.parametrize(
     ("requests", "message"),
     [

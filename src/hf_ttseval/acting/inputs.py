@@ -2,7 +2,6 @@
 
 import os
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -15,8 +14,8 @@ from hf_ttseval.acting.values import as_id
 from hf_ttseval.audio import AUDIO_SUFFIXES, Clip
 from hf_ttseval.errors import InputError
 from hf_ttseval.files import PathLike
-from hf_ttseval.lists.formats import read_records
-from hf_ttseval.lists.records import MAX_CASES
+from hf_ttseval.lists.formats import read_records, table_rows
+from hf_ttseval.lists.records import MAX_CASES, comparable_id
 
 Source = PathLike | Iterable[Any]
 Pair = tuple[Take, Request]
@@ -115,12 +114,7 @@ def _records(source: Any, kind: str) -> Iterator[tuple[str, Any]]:
             raise InputError(re.sub("not a known list format.*", expected, str(error))) from None
     if isinstance(source, Mapping) or not isinstance(source, Iterable):
         raise InputError(f"The {kind} must be a file or a list, not {type(source).__name__}.")
-    if hasattr(source, "features") and hasattr(source, "with_format"):
-        # Arrow batches hold audio as stored, which needs no torchcodec.
-        source = (row for batch in source.with_format("arrow").iter(256) for row in batch.to_pylist())  # type: ignore[attr-defined]
-    elif hasattr(source, "columns") and hasattr(source, "to_dict"):
-        source = source.to_dict("records")
-    return ((f"{kind}[{index}]", record) for index, record in enumerate(source))
+    return ((f"{kind}[{index}]", record) for index, record in enumerate(table_rows(source)))
 
 
 def _refuse_blank_transcript(record: Mapping[str, Any], take: Take) -> None:
@@ -155,24 +149,19 @@ def _own_request(carried: Any, parameters: RewardParameters) -> Request:
     return read_request(carried, parameters)
 
 
-def _comparable(name: str | None) -> str:
-    # macOS stores accents in file names decomposed.
-    return unicodedata.normalize("NFC", name or "")
-
-
 def _pair_by_id(
     placed: Sequence[tuple[str, Take, Any]], asked: Sequence[tuple[str, Request]], in_folder: bool, allow_failed: bool
 ) -> list[Pair]:
     """The takes in order, then a failed take for each request that has none."""
     requests: dict[tuple[str | None, str], Request] = {}
     for where, request in asked:
-        if requests.setdefault((request.stage, _comparable(request.id)), request) is not request:
+        if requests.setdefault((request.stage, comparable_id(request.id)), request) is not request:
             raise InputError(f"{where}: the id {request.id!r} is repeated.")
     namesakes = Counter(name for _, name in requests)
     only = {name: request for (_, name), request in requests.items() if namesakes[name] == 1}
     pairs = []
     for where, take, _ in placed:
-        name = _comparable(take.request_id or take.id)
+        name = comparable_id(take.request_id or take.id)
         if (found := requests.get((take.stage, name)) or requests.get((None, name)) or only.get(name)) is None:
             raise InputError(f"{where}: no request has the id {name!r}. Name the take's request with 'request_id'.")
         pairs.append((take, found))

@@ -19,7 +19,7 @@ from hf_ttseval.acting.take import Take
 from hf_ttseval.cache import DiskStore
 from hf_ttseval.errors import InputError, UnavailableError, unknown_name
 from hf_ttseval.files import PathLike, write_file
-from hf_ttseval.lists.case import CaseList
+from hf_ttseval.lists.case import CaseList, check_limit
 from hf_ttseval.lists.load import ListSource, load_list
 from hf_ttseval.progress import Progress, no_progress
 from hf_ttseval.version import __version__
@@ -113,8 +113,7 @@ def calibrate_acting(
         **options: The fields of `MeasureOptions`. The other arguments are those of `score_acting`.
     """
     models = MeasureOptions.from_keywords(options)
-    if limit is not None and limit < 1:
-        raise InputError(f"--limit must be at least 1, not {limit}.")
+    check_limit(limit)
     if out is not None and os.path.lexists(out) and not overwrite:
         raise InputError(f"{out} exists, and scores made with it name it by its hash. Choose another, or --overwrite.")
     if corpus is not None and recordings is None:

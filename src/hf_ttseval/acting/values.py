@@ -10,6 +10,7 @@ from typing import Any
 
 from hf_ttseval.acting.vocabulary import DIMENSIONS, find_head
 from hf_ttseval.errors import InputError
+from hf_ttseval.lists.fields import field_key
 from hf_ttseval.lists.records import check_id, check_text
 
 _NO_VALUE = ("", "na", "n/a", "nan", "null", "none")
@@ -35,7 +36,7 @@ class Fields:
         return values
 
     def _make_plan(self, names: tuple[Any, ...]) -> tuple[dict[str, Any], dict[str, list[Any]]]:
-        plain = {name: re.sub(r"[\s-]+", "_", str(name).strip().lower()) for name in names}
+        plain = {name: field_key(name) for name in names}
         named: dict[str, Any] = {}
         gathered: dict[str, list[Any]] = {"emotions": [], "dimensions": []}
         for alias, field in self._field_of.items():

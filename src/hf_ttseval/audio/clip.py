@@ -146,3 +146,10 @@ def _from_array(array: Any, rate: Any) -> Clip:
     if samples.ndim not in (1, 2) or (samples.ndim == 2 and not 0 < samples.shape[1] <= MAX_CHANNELS):
         raise InputError(f"Expected one clip of up to {MAX_CHANNELS} channels, found shape {np.shape(array)}.")
     return Clip(data=wav_bytes(samples, int(float(rate))))
+
+
+def clip_suffix(clip: Clip) -> str:
+    """The file ending that suits a clip, for players that go by it."""
+    if clip.path:
+        return clip.path.suffix
+    return {b"fLaC": ".flac", b"OggS": ".ogg", b"RIFF": ".wav"}.get((clip.data or b"")[:4], ".audio")

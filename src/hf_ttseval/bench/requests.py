@@ -8,6 +8,7 @@ from typing import Any
 from hf_ttseval.engines.base import SETTINGS, Request
 from hf_ttseval.errors import InputError, unknown_name
 from hf_ttseval.files import PathLike, read_json
+from hf_ttseval.lists.fields import field_key
 from hf_ttseval.lists.records import check_id, check_text
 
 OFFLINE, STREAMING = MODES = ("offline", "streaming")
@@ -28,7 +29,7 @@ def read_requests(source: PathLike, defaults: Mapping[str, Any] | None = None) -
     """The requests of `offline`, `streaming` or a file, by name and in order. Their own fields beat `defaults`."""
     path = Path(__file__).parent / "request_sets" / f"{source}.json" if source in MODES else Path(source)
     document = read_json(path)
-    items = document.get("requests") if isinstance(document, dict) else None
+    items = _plain_keys(document).get("requests")
     if not isinstance(items, list) or not items:
         raise InputError(f'{path} must hold {{"requests": [...]}} with at least one request.')
     if len(items) > MAX_REQUESTS:
@@ -51,7 +52,8 @@ def read_requests(source: PathLike, defaults: Mapping[str, Any] | None = None) -
 
 
 def _parse(item: Any, index: int, shared: Mapping[str, Any], folder: Path) -> tuple[str, Request]:
-    if not isinstance(item, dict) or not isinstance(item.get("text"), str) or not item["text"].strip():
+    item = _plain_keys(item)
+    if not isinstance(item.get("text"), str) or not item["text"].strip():
         raise InputError('expected an object with a "text".')
     name = f"request_{index}" if item.get("name") is None else str(item["name"])
     check_id(name)
@@ -61,6 +63,10 @@ def _parse(item: Any, index: int, shared: Mapping[str, Any], folder: Path) -> tu
     if "voice_ref" in own and not Path(own["voice_ref"]).is_file() and (folder / own["voice_ref"]).is_file():
         own["voice_ref"] = str(folder / own["voice_ref"])
     return name, Request(item["text"], {**shared, **own})
+
+
+def _plain_keys(value: Any) -> dict[str, Any]:
+    return {field_key(key): each for key, each in value.items()} if isinstance(value, dict) else {}
 
 
 def _fields(given: Mapping[str, Any]) -> dict[str, Any]:

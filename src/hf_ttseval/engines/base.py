@@ -22,7 +22,6 @@ SETTINGS: dict[str, type] = {
     "text_chunk_size": int,
     "text_chunk_mode": str,
 }
-REQUEST_FIELDS = ("language", "voice_ref", "reference_text", *SETTINGS)
 
 
 class EngineError(TTSEvalError, RuntimeError):
@@ -31,7 +30,7 @@ class EngineError(TTSEvalError, RuntimeError):
 
 @dataclass(frozen=True)
 class Request:
-    """A text and how to speak it. `fields` holds those of `REQUEST_FIELDS` that are set, and any others given."""
+    """A text and how to speak it. `fields` may hold `language`, `voice_ref`, `reference_text`, `SETTINGS` and more."""
 
     text: str
     fields: Mapping[str, Any] = field(default_factory=dict)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from hf_ttseval.audio import Clip
+from hf_ttseval.errors import InputError
 from hf_ttseval.files import sha256_json
 
 
@@ -45,3 +46,9 @@ class CaseList:
     def digest(self) -> str:
         """Identifies the ids and texts, whatever their order and file format."""
         return sha256_json(sorted((case.id, case.text) for case in self.cases))
+
+
+def check_limit(limit: int | None) -> None:
+    """For the commands that can be tried on a list's first cases."""
+    if limit is not None and limit < 1:
+        raise InputError(f"--limit must be at least 1, not {limit}.")

@@ -15,8 +15,13 @@ ALIASES = {
 }
 
 
+def field_key(written: object) -> str:
+    """The form in which the names of fields are compared."""
+    return re.sub(r"[\s-]+", "_", str(written).strip().lower())
+
+
 def match_fields(names: Iterable[str]) -> dict[str, str]:
     """For each of our fields that is present, the name that it goes by. Case, spaces and hyphens do not matter."""
-    spelled = {re.sub(r"[\s-]+", "_", name.strip().lower()): name for name in names}
+    spelled = {field_key(name): name for name in names}
     found = {field: [spelled[alias] for alias in aliases if alias in spelled] for field, aliases in ALIASES.items()}
     return {field: present[0] for field, present in found.items() if present}

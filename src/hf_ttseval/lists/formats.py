@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -53,6 +53,14 @@ def read_table(path: Path, is_header: Callable[[list[str]], bool]) -> Records | 
             if is_header([cell.strip('" ').lower() for cell in line.split(delimiter)]):
                 return _table_records(path, text, number, delimiter)
     return None
+
+
+def table_rows(table: Any) -> Iterable[Any]:
+    """The rows of a `datasets.Dataset` or a DataFrame as dicts; any other iterable as it is."""
+    if hasattr(table, "features") and hasattr(table, "with_format"):
+        # Arrow batches hold audio as stored, which needs no torchcodec.
+        return (row for batch in table.with_format("arrow").iter(256) for row in batch.to_pylist())
+    return table.to_dict("records") if hasattr(table, "columns") and hasattr(table, "to_dict") else table
 
 
 def _array_records(path: Path, records: list[Any]) -> Records:

@@ -10,7 +10,7 @@ from hf_ttseval.errors import InputError, brief
 from hf_ttseval.files import PathLike
 from hf_ttseval.lists.case import CaseList
 from hf_ttseval.lists.catalog import NAMED_LISTS, find_named, recognise
-from hf_ttseval.lists.formats import Records, read_records
+from hf_ttseval.lists.formats import Records, read_records, table_rows
 from hf_ttseval.lists.named import RemoteList
 from hf_ttseval.lists.records import to_cases
 from hf_ttseval.lists.sources import choose_sources
@@ -110,12 +110,7 @@ def _memory_records(rows: Any) -> Records:
         raise InputError(
             f"Expected one split, found several: {', '.join(map(str, rows))}. Choose one, as in split='test'."
         )
-    if hasattr(rows, "features") and hasattr(rows, "with_format"):
-        # Arrow batches hold audio as stored, which needs no torchcodec.
-        rows = (row for batch in rows.with_format("arrow").iter(256) for row in batch.to_pylist())
-    elif hasattr(rows, "to_dict"):
-        rows = rows.to_dict("records")
-    for number, row in enumerate(rows, 1):
+    for number, row in enumerate(table_rows(rows), 1):
         if not isinstance(row, Mapping):
             raise InputError(
                 f"The list, row {number}: expected a dict with 'id' and 'text', found {type(row).__name__}."

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from pathlib import Path
@@ -58,6 +59,11 @@ def check_id(value: Any) -> str:
     if len(case_id.encode()) > MAX_ID_BYTES:
         raise InputError(f"the id is over {MAX_ID_BYTES} bytes long, too long to name a file.")
     return case_id
+
+
+def comparable_id(name: str | None) -> str:
+    """For matching ids with file names, whose accents macOS stores decomposed."""
+    return unicodedata.normalize("NFC", name or "")
 
 
 def _to_case(record: Mapping[str, Any], root: Path) -> Case:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from hf_ttseval.audio import Clip
+from hf_ttseval.audio.clip import clip_suffix
 from hf_ttseval.errors import AudioError, InputError, unknown_name
 from hf_ttseval.files import Content, check_format, read_json, sha256_json, to_json, to_jsonl, write_files
 from hf_ttseval.lists.case import Case, CaseList
@@ -124,10 +125,3 @@ def _record(case: Case, half: str, out: Path, audio_files: dict[str, Content]) -
         "speaker": case.speaker,
     }
     return {**{name: value for name, value in fields.items() if value is not None}, **case.extra, HALF_FIELD: half}
-
-
-def clip_suffix(clip: Clip) -> str:
-    """The file ending that suits a clip, for players that go by it."""
-    if clip.path:
-        return clip.path.suffix
-    return {b"fLaC": ".flac", b"OggS": ".ogg", b"RIFF": ".wav"}.get((clip.data or b"")[:4], ".audio")

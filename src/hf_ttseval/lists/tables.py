@@ -11,13 +11,14 @@ import datasets
 import pyarrow
 
 from hf_ttseval.audio import Clip
+from hf_ttseval.audio.clip import clip_suffix
 from hf_ttseval.audio.decode import read_checked
 from hf_ttseval.errors import AudioError, InputError
 from hf_ttseval.files import sha256_json
 from hf_ttseval.lists.case import Case, CaseList
 from hf_ttseval.lists.named import AUDIO_FIELDS, RemoteList
 from hf_ttseval.lists.sources import FolderSource
-from hf_ttseval.lists.split import HALF_FIELD, clip_suffix
+from hf_ttseval.lists.split import HALF_FIELD
 
 _TEXT_FIELDS = ("id", "text", "prompt_text", "lang", "speaker")
 _ROWS_WITH_AUDIO, _ROWS_OF_TEXT = 32, 4096

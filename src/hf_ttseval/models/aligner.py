@@ -12,8 +12,8 @@ from transformers import AutoFeatureExtractor, AutoModelForCTC, AutoTokenizer
 
 from hf_ttseval.audio import MODEL_RATE
 from hf_ttseval.errors import InputError, brief
+from hf_ttseval.models.quiet import quiet_transformers
 from hf_ttseval.models.runtime import Runtime
-from hf_ttseval.models.whisper import quiet_transformers
 
 _WINDOW_FRAMES = 1500
 _CONTEXT_FRAMES = 100

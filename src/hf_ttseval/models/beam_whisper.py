@@ -46,7 +46,7 @@ def converted(source: Pretrained) -> Path:
         from ctranslate2.converters import TransformersConverter
         from transformers import AutoFeatureExtractor, AutoTokenizer
 
-        from hf_ttseval.models.whisper import quiet_transformers
+        from hf_ttseval.models.quiet import quiet_transformers
 
         target.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=target.parent) as scratch, quiet_transformers():

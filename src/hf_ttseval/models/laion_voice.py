@@ -21,7 +21,7 @@ class VoiceClap:
     def __init__(self, folder: Path, runtime: Runtime) -> None:
         from transformers import AutoModel
 
-        from hf_ttseval.models.whisper import quiet_transformers
+        from hf_ttseval.models.quiet import quiet_transformers
 
         with reading(folder, "a VoiceCLAP model"), quiet_transformers():
             try:

@@ -1,19 +1,18 @@
 """Greedy Whisper through transformers."""
 
-import contextlib
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from transformers import WhisperForConditionalGeneration, WhisperProcessor
-from transformers.utils import logging
 
 from hf_ttseval.audio import MODEL_RATE
 from hf_ttseval.errors import InputError, brief
 from hf_ttseval.models.draft import NEAR_TIE, GreedyRules, decode_with_drafts
+from hf_ttseval.models.quiet import quiet_transformers
 from hf_ttseval.models.runtime import Runtime, ShrinkingBatches
 
 WINDOW_SAMPLES = 30 * MODEL_RATE
@@ -25,20 +24,6 @@ _SETTINGS_THE_DRAFT_FOLLOWS = {
     *("no_timestamps_token_id", "pad_token_id", "prev_sot_token_id", "return_timestamps", "suppress_tokens", "task"),
     *("task_to_id", "transformers_version", "use_cache", "_from_model_config"),
 }
-
-
-@contextlib.contextmanager
-def quiet_transformers() -> Iterator[None]:
-    """Without the loading bars and per-call deprecation notices, which would bury our progress."""
-    verbosity, had_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
-    logging.set_verbosity_error()
-    logging.disable_progress_bar()
-    try:
-        yield
-    finally:
-        logging.set_verbosity(verbosity)
-        if had_bars:
-            logging.enable_progress_bar()
 
 
 class Whisper:

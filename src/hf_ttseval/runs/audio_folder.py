@@ -1,6 +1,5 @@
 """A folder of generated speech."""
 
-import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,6 +9,7 @@ from hf_ttseval.audio import AUDIO_SUFFIXES, Clip
 from hf_ttseval.errors import InputError
 from hf_ttseval.files import read_json
 from hf_ttseval.lists.case import Case
+from hf_ttseval.lists.records import comparable_id
 
 GENERATION = "generation.json"
 
@@ -21,21 +21,16 @@ def find_clips(folder: Path, cases: Sequence[Case]) -> list[Clip]:
     names = defaultdict(list)
     for file in sorted(folder.iterdir()):
         if file.suffix.lower() in AUDIO_SUFFIXES:
-            names[_comparable(file.stem)].append(file.name)
+            names[comparable_id(file.stem)].append(file.name)
     clips = []
     for case in cases:
         stem = case.id.removesuffix(".wav")
-        found = names.get(_comparable(case.id)) or names.get(_comparable(stem)) or [f"{stem}.wav"]
+        found = names.get(comparable_id(case.id)) or names.get(comparable_id(stem)) or [f"{stem}.wav"]
         preferred = [name for name in found if name.endswith(".wav")] or found
         if len(preferred) > 1:
             raise InputError(f"{folder} has several clips for the case {case.id}: {', '.join(found)}. Keep one.")
         clips.append(Clip(path=folder / preferred[0]))
     return clips
-
-
-def _comparable(name: str) -> str:
-    # macOS stores accents in file names decomposed.
-    return unicodedata.normalize("NFC", name)
 
 
 def generation_record(folder: Path) -> dict[str, Any] | None:

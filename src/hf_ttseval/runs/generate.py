@@ -12,7 +12,7 @@ from hf_ttseval.engines.session import DEFAULT_TIMEOUT, Session
 from hf_ttseval.engines.speech import Speech
 from hf_ttseval.errors import InputError
 from hf_ttseval.files import PathLike, sha256_json
-from hf_ttseval.lists.case import Case
+from hf_ttseval.lists.case import Case, check_limit
 from hf_ttseval.lists.load import ListSource, load_list
 from hf_ttseval.progress import Progress, no_progress
 from hf_ttseval.runs.generation_folder import GenerationFolder
@@ -60,8 +60,7 @@ def generate(
     Returns:
         What `out/generation.json` holds. `failed` counts the cases without audio; `cases[id]["error"]` says why.
     """
-    if limit is not None and limit < 1:
-        raise InputError(f"--limit must be at least 1, not {limit}.")
+    check_limit(limit)
     whole = load_list(list, audio_root, sources=sources, recordings=False)
     cases = whole.cases[:limit]
     passed = passed_fields(whole.cases, pass_fields)

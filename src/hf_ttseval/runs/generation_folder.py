@@ -4,14 +4,13 @@ import hashlib
 import os
 import time
 from collections.abc import Mapping, Sequence
-from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any
 
 from hf_ttseval.audio import wav_bytes
 from hf_ttseval.engines.speech import Speech
 from hf_ttseval.errors import InputError
-from hf_ttseval.files import check_format, read_json, sha256_file, to_json, write_file
+from hf_ttseval.files import check_format, read_json, sha256_file, timestamp, to_json, write_file
 from hf_ttseval.lists.case import Case
 from hf_ttseval.runs.audio_folder import GENERATION
 from hf_ttseval.version import __version__
@@ -86,7 +85,7 @@ class GenerationFolder:
             "audio_seconds": round(audio_seconds, 3),
             "wall_seconds": round(wall_seconds, 3),
             "rtf": wall_seconds / audio_seconds if spoken else None,
-            "created": datetime.now(timezone.utc).isoformat(timespec="seconds"),
+            "created": timestamp(),
             "ttseval_version": __version__,
             "cases": self.cases,
         }

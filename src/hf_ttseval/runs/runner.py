@@ -5,7 +5,6 @@ import json
 import shutil
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from datetime import datetime, timezone
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -13,8 +12,8 @@ from typing import Any
 from hf_ttseval.audio import Clip
 from hf_ttseval.cache import DiskStore, Store
 from hf_ttseval.errors import InputError, UnavailableError
-from hf_ttseval.files import PathLike, write_file
-from hf_ttseval.lists.case import Case, CaseList
+from hf_ttseval.files import PathLike, timestamp, write_file
+from hf_ttseval.lists.case import Case, CaseList, check_limit
 from hf_ttseval.lists.language import list_language
 from hf_ttseval.progress import Progress, no_progress
 from hf_ttseval.runs.audio_folder import find_clips, generation_record
@@ -54,8 +53,7 @@ def run_list(
             f"{cases.name} is a test half, kept for milestones and releases. Decide on the dev half, "
             "or name the occasion with --milestone NAME."
         )
-    if limit is not None and limit < 1:
-        raise InputError(f"--limit must be at least 1, not {limit}.")
+    check_limit(limit)
     options = options or ScorerOptions()
     scorers = build_scorers(metrics, replace(options, lang=list_language(cases.cases, options.lang)))
     share = parse_shard(shard) if shard else None
@@ -151,7 +149,7 @@ def _as_json(meta: Mapping[str, Any]) -> dict[str, Any]:
 
 def _provenance() -> dict[str, Any]:
     return {
-        "created": datetime.now(timezone.utc).isoformat(timespec="seconds"),
+        "created": timestamp(),
         "versions": {name: metadata.version(name) for name in ("torch", "transformers", "jiwer", "soundfile")},
     }
 

@@ -12,11 +12,15 @@ from hf_ttseval.version import __version__
 RUN_FORMAT = 1
 
 
+def row_flags(row: Row) -> list[str]:
+    return ["failed"] * bool(row.get("error")) + row.get("flags", [])
+
+
 def flagged_ids(rows: Sequence[Row]) -> dict[str, list[str]]:
     """The ids of the failed cases, and of those with each flag."""
     flagged = defaultdict(list)
     for row in rows:
-        for flag in ["failed"] * bool(row["error"]) + row["flags"]:
+        for flag in row_flags(row):
             flagged[flag].append(row["id"])
     return dict(flagged)
 

@@ -126,3 +126,14 @@ class Scorer(ABC):
     def summarize(cls, rows: Sequence[Row]) -> dict[str, Any]:
         """More figures for the summary. They follow from the rows alone, so that shards can be merged."""
         return {}
+
+
+def hearing_fields(scorer: Scorer, channels: str) -> dict[str, str]:
+    """The signature fields of a network that hears the start of a clip at 16 kHz, and whose scores are averaged."""
+    return {
+        "channels": channels,
+        "window": f"{scorer.hears_seconds}s",
+        "resampler": "sinc",
+        "precision": scorer.options.precision,
+        "aggregate": "mean",
+    }

@@ -9,6 +9,7 @@ from hf_ttseval.audio import MODEL_RATE, Audio
 from hf_ttseval.errors import InputError, import_extra
 from hf_ttseval.models.loaded import keep_loaded
 from hf_ttseval.models.pretrained import Pretrained
+from hf_ttseval.scorers.base import hearing_fields
 from hf_ttseval.scorers.similarity import SimilarityScorer
 
 _OFFICIAL = "speechbrain/spkrec-ecapa-voxceleb"
@@ -36,11 +37,7 @@ class SimEcapaScorer(SimilarityScorer):
     def signature_fields(self) -> dict[str, str]:
         return {
             "model": self._source.label,
-            "channels": "mean",
-            "window": f"{self.hears_seconds}s",
-            "resampler": "sinc",
-            "precision": self.options.precision,
-            "aggregate": "mean",
+            **hearing_fields(self, channels="mean"),
             "v": "1",
         }
 

@@ -8,6 +8,7 @@ from typing import Any
 from hf_ttseval.audio import MODEL_RATE, Audio
 from hf_ttseval.models.loaded import keep_loaded
 from hf_ttseval.models.weights import SIM_O
+from hf_ttseval.scorers.base import hearing_fields
 from hf_ttseval.scorers.similarity import SimilarityScorer
 
 
@@ -26,11 +27,7 @@ class SimOScorer(SimilarityScorer):
         return {
             "model": "wavlm-large-ecapa",
             "weights": SIM_O.label(self.options.sim_weights),
-            "channels": "first",
-            "window": f"{self.hears_seconds}s",
-            "resampler": "sinc",
-            "precision": self.options.precision,
-            "aggregate": "mean",
+            **hearing_fields(self, channels="first"),
             "v": "1",
         }
 

@@ -9,7 +9,7 @@ from hf_ttseval.audio import MODEL_RATE, Audio
 from hf_ttseval.lists.case import Case
 from hf_ttseval.models.loaded import keep_loaded
 from hf_ttseval.models.weights import UTMOS
-from hf_ttseval.scorers.base import Measured, Metric, Row, Scorer
+from hf_ttseval.scorers.base import Measured, Metric, Row, Scorer, hearing_fields
 
 
 class UtmosScorer(Scorer):
@@ -29,11 +29,7 @@ class UtmosScorer(Scorer):
         return {
             "model": "utmos22-strong",
             "weights": UTMOS.label(self.options.utmos_weights),
-            "channels": "mean",
-            "window": f"{self.hears_seconds}s",
-            "resampler": "sinc",
-            "precision": self.options.precision,
-            "aggregate": "mean",
+            **hearing_fields(self, channels="mean"),
             "v": "1",
         }
 

@@ -3,7 +3,6 @@
 import contextlib
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import datetime, timezone
 from functools import partial
 from itertools import chain, count
 from pathlib import Path
@@ -20,9 +19,9 @@ from hf_ttseval.analysis.gates.results import (
     load_validation,
 )
 from hf_ttseval.errors import InputError, TTSEvalError, UnavailableError, unknown_name
-from hf_ttseval.files import PathLike, read_json, write_file, write_files
+from hf_ttseval.files import PathLike, read_json, timestamp, write_file, write_files
 from hf_ttseval.hub.run_files import validation_files
-from hf_ttseval.lists.case import CaseList
+from hf_ttseval.lists.case import CaseList, check_limit
 from hf_ttseval.lists.catalog import find_named
 from hf_ttseval.lists.language import list_language
 from hf_ttseval.lists.load import load_list
@@ -74,8 +73,7 @@ def validate(
     """
     if fixed := [name for name in _SET_BY_GATES if options.get(name) is not None]:
         raise InputError(f"validate takes no {fixed[0]}: each gate says how it is scored.")
-    if limit is not None and limit < 1:
-        raise InputError(f"--limit must be at least 1, not {limit}.")
+    check_limit(limit)
     base, folder = ScorerOptions.from_keywords(options), Path(out).expanduser()
     published = official_gates()
     defined = read_gates(gates) if gates else published
@@ -105,7 +103,7 @@ def validate(
         tuple(session.results.values()),
         tuple(checks.values()),
         {name: session.runs[name] for result in results for name in result.folders},
-        datetime.now(timezone.utc).isoformat(timespec="seconds"),
+        timestamp(),
         __version__,
         _exit_status(asked, session.troubled),
         saved=_any_decided(asked) or not _any_decided((*earlier.gates, *earlier.codec_checks)),

@@ -11,6 +11,7 @@ from typing import Any
 from hf_ttseval.errors import InputError, TTSEvalError, unknown_name
 from hf_ttseval.files import PathLike, check_format, parse_json, read_jsonl, read_text
 from hf_ttseval.lists.catalog import find_named
+from hf_ttseval.lists.fields import field_key
 from hf_ttseval.lists.formats import read_table
 from hf_ttseval.resources import data_dir
 from hf_ttseval.scorers.base import Metric
@@ -101,10 +102,6 @@ def read_gates(path: PathLike) -> list[Gate]:
     return list(gates.values())
 
 
-def _key(written: object) -> str:
-    return re.sub(r"[\s-]+", "_", str(written).strip('" ').lower())
-
-
 def _records(path: Path) -> Iterable[tuple[str, Any]]:
     text = read_text(path, _MAX_BYTES)
     if path.suffix.lower() == ".jsonl":
@@ -114,7 +111,7 @@ def _records(path: Path) -> Iterable[tuple[str, Any]]:
         if isinstance(document, dict):
             if "format" in document:
                 check_format(document, GATES_FORMAT, path)
-            document = {_key(key): value for key, value in document.items()}.get("gates")
+            document = {field_key(key): value for key, value in document.items()}.get("gates")
         if not isinstance(document, list):
             raise InputError(f'{path}: expected {{"gates": [...]}}, each gate with {", ".join(_REQUIRED)}.')
         return ((f"{path}, gate {number}", record) for number, record in enumerate(document, 1))
@@ -126,7 +123,7 @@ def _records(path: Path) -> Iterable[tuple[str, Any]]:
 def _to_gate(record: Any, folder: Path) -> Gate:
     values = _checked_fields(record)
     texts = {key: _text(key, value) for key, value in values.items() if key != "requires"}
-    metric = find_metric(_key(texts["metric"]))
+    metric = find_metric(field_key(texts["metric"]))
     numbers = {key: _number(key, texts[key], metric) for key in ("target", "tolerance", "reference") if key in texts}
     if numbers["tolerance"] < 0:
         raise InputError("the tolerance cannot be negative.")
@@ -159,7 +156,7 @@ def _checked_fields(record: Any) -> dict[str, Any]:
     """The fields that we read. Others, such as notes, are allowed unless they look like a mistake."""
     if not isinstance(record, dict):
         raise InputError(f"expected an object with {', '.join(_REQUIRED)}, found {type(record).__name__}.")
-    values = {_key(key): value for key, value in record.items() if value is not None and value != ""}
+    values = {field_key(key): value for key, value in record.items() if value is not None and value != ""}
     for key in values.keys() - _KNOWN:
         if key in (option.name for option in fields(ScorerOptions)):
             raise InputError(f"'{key}' is an option of `validate`, not a field of a gate.")

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from hf_ttseval.runs.summary import row_flags
 from hf_ttseval.scorers.base import Row
 from hf_ttseval.text.edits import align
 
@@ -29,10 +30,6 @@ def alignment(row: Row) -> list[Stretch] | None:
     if not isinstance(target, str) or not isinstance(heard, str) or "hypothesis" not in row:
         return None
     return [] if target == heard else align(_tokens(target), _tokens(heard))
-
-
-def row_flags(row: Row) -> list[str]:
-    return ["failed"] * bool(row.get("error")) + row.get("flags", [])
 
 
 def word_errors(rows_by_system: Sequence[Sequence[Sequence[Row]]]) -> dict[str, list[WordError]]:
