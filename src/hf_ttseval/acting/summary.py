@@ -1,9 +1,11 @@
 """Means over takes, each with its counts of null and failed takes."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from math import fsum, sqrt
 from typing import Any
+
+import numpy as np
 
 from hf_ttseval.acting.bursts import f1_score
 from hf_ttseval.acting.reward import WEIGHTS
@@ -13,100 +15,129 @@ Row = Mapping[str, Any]
 BURST_MATCHES = ("canonical", "exact", "family")
 UNNAMED = "(none)"
 
+_EVENTS = ("tp", "fp", "fn")
+_MATCH = (*_EVENTS, "f1")
+# Every take counts in four groups, so its numbers are taken out of its row once. Null becomes NaN.
+_TAKE = np.dtype(
+    [
+        *((name, float) for name in ("acting_reward", "wer")),
+        *((name, bool) for name in ("failed", "empty")),
+        ("applicable", [(name, bool) for name in WEIGHTS]),
+        ("components", [(name, float) for name in WEIGHTS]),
+        ("burst_f1", [(kind, [(name, float) for name in _MATCH]) for kind in BURST_MATCHES]),
+        *((name, object) for name in ("sentences", "clips", "stage", "surface")),
+    ]
+)
+
 
 def summarize(rows: Sequence[Row]) -> dict[str, Any]:
     """The figures for all takes, for each stage, for each surface, and for each surface within each stage."""
-    stages = _grouped(rows, "stage")
+    takes = np.array([_numbers(row) for row in rows], _TAKE)
+    stages = _grouped(takes, "stage")
     reasons = Counter(f"{name}: {reason}" for row in rows for name, reason in row["missing"].items())
     return {
-        **_figures(rows),
+        **_figures(takes),
         "missing": dict(reasons.most_common()),
         "by_stage": {stage: _figures(group) for stage, group in stages.items()},
-        "by_surface": _by_surface(rows),
+        "by_surface": _by_surface(takes),
         "by_stage_and_surface": {stage: _by_surface(group) for stage, group in stages.items()},
     }
 
 
-def _by_surface(rows: Sequence[Row]) -> dict[str, Any]:
-    return {surface: _figures(group) for surface, group in _grouped(rows, "surface").items()}
+def _numbers(row: Row) -> tuple[Any, ...]:
+    matches = row["burst_f1"] or {kind: {} for kind in BURST_MATCHES}
+    return (
+        row["acting_reward"],
+        row["wer"],
+        row["failed"],
+        row["gates"]["empty"] == 0 and not row["failed"],
+        tuple(map(row["applicable"].get, WEIGHTS)),
+        tuple(map(row["components"].get, WEIGHTS)),
+        tuple(tuple(map(matches[kind].get, _MATCH)) for kind in BURST_MATCHES),
+        [(each["requested"], each["measured"]) for each in row["sentences"]] if row["applicable"]["D"] else None,
+        [(row["requested_seconds"], row["audio_seconds"])] if row["requested_seconds"] else None,
+        row["stage"],
+        row["surface"],
+    )
 
 
-def _grouped(rows: Sequence[Row], column: str) -> dict[str, list[Row]]:
+def _by_surface(takes: np.ndarray) -> dict[str, Any]:
+    return {surface: _figures(group) for surface, group in _grouped(takes, "surface").items()}
+
+
+def _grouped(takes: np.ndarray, column: str) -> dict[str, np.ndarray]:
     groups = defaultdict(list)
-    for row in rows:
-        groups[row[column] or UNNAMED].append(row)
-    return groups
+    for index, name in enumerate(takes[column]):
+        groups[name or UNNAMED].append(index)
+    return {name: takes[indices] for name, indices in groups.items()}
 
 
-def _figures(rows: Sequence[Row]) -> dict[str, Any]:
-    reward = _mean(rows, lambda row: row["acting_reward"])
-    applicable = {name: [row for row in rows if row["applicable"][name]] for name in WEIGHTS}
+def _figures(takes: np.ndarray) -> dict[str, Any]:
+    failed, applicable = takes["failed"], takes["applicable"]
+    reward = _mean(takes["acting_reward"], failed)
+    with_bursts = applicable["B"]
     return {
         "acting_reward": reward.pop("mean"),
         **reward,
-        "empty": sum(row["gates"]["empty"] == 0 and not row["failed"] for row in rows),
-        "wer": _mean(rows, lambda row: row["wer"]),
-        "components": {name: _component(group, name) for name, group in applicable.items()},
-        "burst_f1": {kind: _burst_f1(applicable["B"], kind) for kind in BURST_MATCHES},
-        "duration_response": {
-            "sentences": _response(
-                applicable["D"], lambda row: [(s["requested"], s["measured"]) for s in row["sentences"]]
-            ),
-            "clips": _response(
-                [row for row in rows if row["requested_seconds"]],
-                lambda row: [(row["requested_seconds"], row["audio_seconds"])],
-            ),
+        "empty": int(takes["empty"].sum()),
+        "wer": _mean(takes["wer"], failed),
+        "components": {
+            name: _mean(takes["components"][name][applicable[name]], failed[applicable[name]]) for name in WEIGHTS
         },
+        "burst_f1": {
+            kind: _burst_f1(takes["burst_f1"][kind][with_bursts], failed[with_bursts]) for kind in BURST_MATCHES
+        },
+        "duration_response": {name: _response(takes[name], failed) for name in ("sentences", "clips")},
     }
 
 
-def _average(values: Sequence[float]) -> float | None:
-    return fsum(values) / len(values) if values else None
+def _sum(values: np.ndarray) -> float:
+    """Exact, so that the order of takes cannot move a figure."""
+    return fsum(values.tolist())
 
 
-def _counts(rows: Sequence[Row], scored: int) -> dict[str, int]:
-    failed = sum(row["failed"] for row in rows)
-    return {"count": len(rows), "scored": scored, "null": len(rows) - scored, "failed": failed}
+def _average(values: np.ndarray) -> float | None:
+    return _sum(values) / len(values) if len(values) else None
 
 
-def _mean(rows: Sequence[Row], value_of: Callable[[Row], float | None]) -> dict[str, Any]:
-    values = [value for value in map(value_of, rows) if value is not None]
-    return {"mean": _average(values), **_counts(rows, len(values))}
+def _counts(failed: np.ndarray, scored: int) -> dict[str, int]:
+    return {"count": len(failed), "scored": scored, "null": len(failed) - scored, "failed": int(failed.sum())}
 
 
-def _component(rows: Sequence[Row], name: str) -> dict[str, Any]:
-    return _mean(rows, lambda row: row["components"][name])
+def _mean(values: np.ndarray, failed: np.ndarray) -> dict[str, Any]:
+    known = values[~np.isnan(values)]
+    return {"mean": _average(known), **_counts(failed, len(known))}
 
 
-def _burst_f1(rows: Sequence[Row], kind: str) -> dict[str, Any]:
-    matches = [row["burst_f1"][kind] for row in rows if row["burst_f1"]]
-    events = {name: sum(match[name] for match in matches) for name in ("tp", "fp", "fn")}
-    mean = _average([match["f1"] for match in matches])
-    return {"mean": mean, **_counts(rows, len(matches)), "pooled": f1_score(**events) if matches else None, **events}
+def _burst_f1(matches: np.ndarray, failed: np.ndarray) -> dict[str, Any]:
+    mean = _mean(matches["f1"], failed)
+    events = {name: int(np.nansum(matches[name])) for name in _EVENTS}
+    return {**mean, "pooled": f1_score(**events) if mean["scored"] else None, **events}
 
 
-def _response(rows: Sequence[Row], pairs_of: Callable[[Row], list[tuple[float, float | None]]]) -> dict[str, Any]:
+def _response(times: Iterable[list[tuple[float, float | None]] | None], failed: np.ndarray) -> dict[str, Any]:
     """Measured against requested seconds. The counts are of takes; a take with any time missing is null."""
-    of_takes = [pairs_of(row) for row in rows]
-    pairs = [(requested, measured) for take in of_takes for requested, measured in take if measured is not None]
+    timed = {index: pairs for index, pairs in enumerate(times) if pairs is not None}
+    requested, measured = np.array([pair for pairs in timed.values() for pair in pairs], float).reshape(-1, 2).T
+    known = ~np.isnan(measured)
+    take_of_pair = np.repeat(list(timed), [len(pairs) for pairs in timed.values()] or 0)
+    requested, measured = requested[known], measured[known]
     return {
-        **_counts(rows, sum(all(measured is not None for _, measured in take) for take in of_takes)),
-        "points": len(pairs),
-        "mean_error": _average([measured - requested for requested, measured in pairs]),
-        "mean_absolute_error": _average([abs(measured - requested) for requested, measured in pairs]),
-        "mean_ratio": _average([measured / requested for requested, measured in pairs]),
-        **_line(pairs),
+        **_counts(failed[list(timed)], len(timed) - len(np.unique(take_of_pair[~known]))),
+        "points": len(measured),
+        "mean_error": _average(measured - requested),
+        "mean_absolute_error": _average(abs(measured - requested)),
+        "mean_ratio": _average(measured / requested),
+        **_line(requested, measured),
     }
 
 
-def _line(pairs: Sequence[tuple[float, float]]) -> dict[str, float | None]:
+def _line(x: np.ndarray, y: np.ndarray) -> dict[str, float | None]:
     """The least-squares line. A slope of 1 follows the request, and 0 ignores it."""
-    if len({requested for requested, _ in pairs}) < 2:
+    if len(np.unique(x)) < 2:
         return dict.fromkeys(("slope", "intercept", "correlation"))
-    mean_x, mean_y = (fsum(side) / len(pairs) for side in zip(*pairs, strict=True))
-    xx = fsum((x - mean_x) ** 2 for x, _ in pairs)
-    yy = fsum((y - mean_y) ** 2 for _, y in pairs)
-    xy = fsum((x - mean_x) * (y - mean_y) for x, y in pairs)
+    mean_x, mean_y = _sum(x) / len(x), _sum(y) / len(y)
+    xx, yy, xy = _sum((x - mean_x) ** 2), _sum((y - mean_y) ** 2), _sum((x - mean_x) * (y - mean_y))
     return {
         "slope": xy / xx,
         "intercept": mean_y - mean_x * xy / xx,

@@ -128,9 +128,8 @@ def as_scores(
     value: Any, what: str, name_of: Callable[[Any], str], low: float = -1e9, high: float = 1e9
 ) -> dict[str, float]:
     """Numbers by head or dimension, without the missing ones."""
-    scores = {}
-    for written, score in as_mapping(value, what).items():
-        name = name_of(written)
+    scores, given = {}, as_mapping(value, what)
+    for name, (written, score) in zip(_names(tuple(given), name_of), given.items(), strict=True):
         if type(score) is not float or not low <= score <= high:
             score = as_number(score, f"{what}[{written!r}]", low, high)
         if score is not None:
@@ -138,6 +137,12 @@ def as_scores(
                 raise InputError(f"{what} gives {name} twice, in two spellings.")
             scores[name] = score
     return scores
+
+
+@lru_cache(maxsize=256)
+def _names(written: tuple[Any, ...], name_of: Callable[[Any], str]) -> tuple[str, ...]:
+    """Cached, since take after take has the same hundred keys."""
+    return tuple(map(name_of, written))
 
 
 def _from_cell(value: Any) -> Any:
