@@ -116,6 +116,7 @@ def test_audio_is_found_from_the_root_a_parent_or_the_cards_tree(tmp_path):
         ("a.lst", "a|P.|p.wav|T.\n../x|P.|p.wav|T.", "line 2: the id '../x' cannot name a file"),
         ("a.lst", "a|P.|p.wav|T.\nb|P.|p.wav", "line 2: 3 columns"),
         ("a.jsonl", '{"id": "a", "text": "x"}\n{"id": "b", "text": }', "line 2: not valid JSON"),
+        ("a.csv", "id,text\na,\n", "line 2: the text is empty"),
         ("a.jsonl", '{"id": "a", "words": "x"}', "line 1: no text. The fields found are: id, words"),
         ("a.jsonl", '{"id": ["a"], "text": "x"}', "line 1: the id must be"),
         ("a.jsonl", json.dumps({"id": "a", "text": "x" * 20_001}), "the limit is 20,000"),
@@ -168,9 +169,20 @@ def test_any_text_survives_a_seed_tts_list(tmp_path_factory, text):
         ("a.csv", "\ufeffID;Hypothesis\r\n1;你好 a\r\nb;\r\n"),
         ("a.tsv", "id\ttext\n1\t你好 a\nb\t\n"),
         ("a.tsv", "1\t你好 a\nb\t\n"),
+        ("a.tsv", "1\t你好 a\t\nb\t\t\n"),
         ("text", "1 你好 a\nb\n"),
     ],
 )
 def test_transcript_files(tmp_path, name, content):
     (tmp_path / name).write_text(content)
     assert read_transcripts(tmp_path / name) == {"1": "你好 a", "b": ""}
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [("a.tsv", "a\tyes\nb\tno\t0.93\n", "line 2: more than two columns"), ("a.csv", "a,yes sir\n", "needs a header")],
+)
+def test_transcripts_in_unnamed_columns_are_refused(tmp_path, name, content, cause):
+    (tmp_path / name).write_text(content)
+    with pytest.raises(InputError, match=cause):
+        read_transcripts(tmp_path / name)

@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 
@@ -62,3 +63,10 @@ def test_download_names_what_it_fetched_or_could_not(ttseval, whisper_tiny):
         in ttseval("download", "--metrics", "wer", "--asr", whisper_tiny, "--json").json["signatures"]["wer"]
     )
     assert ttseval("download", "--metrics", "wer", "--asr", "nobody/whisper").status == 2
+
+
+def test_output_redirected_on_windows_keeps_every_script(tmp_path):
+    (tmp_path / "zh.csv").write_text("id,text\na,你好\n", encoding="utf-8")
+    command = [sys.executable, "-m", "hf_ttseval", "lists", "show", tmp_path / "zh.csv"]
+    shown = subprocess.run(command, env={**os.environ, "PYTHONIOENCODING": "cp1252"}, capture_output=True, check=True)
+    assert "你好" in shown.stdout.decode()

@@ -1,5 +1,6 @@
 """The command's entry point."""
 
+import io
 import os
 import sys
 from importlib import import_module
@@ -45,6 +46,8 @@ for _name in _COMMAND_MODULES:
 def main(arguments: list[str] | None = None) -> None:
     """Exit with 0 on success, 1 if a check did not pass, and 2 for bad input or something unavailable."""
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # Windows gives redirected output a code page that lacks most scripts
     try:
         app(arguments, prog_name="ttseval")
     except TTSEvalError as error:

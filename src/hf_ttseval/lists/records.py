@@ -70,8 +70,10 @@ def _to_case(record: Mapping[str, Any], root: Path) -> Case:
     names = _fields_of(tuple(map(str, record)))
     values = {field: record[name] for field, name in names.items() if not _is_missing(record[name])}
     for required in ("id", "text"):
-        if required not in values:
+        if required not in names:
             raise InputError(f"no {required}. The fields found are: {', '.join(map(str, record))}.")
+        if required not in values:
+            raise InputError(f"the {required} is empty.")
     case_id = check_id(values["id"])
     prompt = _audio(values.get("prompt_audio"), root)
     return Case(

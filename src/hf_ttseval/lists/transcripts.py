@@ -43,9 +43,22 @@ def _entries(source: PathLike | Mapping[str, str]) -> Iterator[tuple[str, Any, A
                 raise InputError(f"{where}: expected 'id' and 'hypothesis' or 'text', found {', '.join(record)}.")
             yield where, record[names["id"]], record[heard] or ""
     else:
-        for number, line in numbered_lines(read_text(source)):
-            case_id, *text = re.split(r"[\t|]" if re.search(r"[\t|]", line) else " ", line.lstrip(), maxsplit=1)
-            yield f"{source}, line {number}", case_id, "".join(text)
+        yield from _headless_entries(Path(source))
+
+
+def _headless_entries(path: Path) -> Iterator[tuple[str, str, str]]:
+    for number, line in numbered_lines(read_text(path)):
+        where, line = f"{path}, line {number}", line.lstrip()
+        if delimiter := re.search(r"[\t|]", line):
+            case_id, *text = line.rstrip("\t| ").split(delimiter[0])
+        elif path.suffix.lower() == ".csv":
+            raise InputError(f"{where}: a CSV file needs a header that names 'id' and 'hypothesis'.")
+        else:
+            case_id, *text = line.split(" ", 1)
+        # A confidence or a second text would be counted as words heard.
+        if len(text) > 1:
+            raise InputError(f"{where}: more than two columns. Add a header that names 'id' and 'hypothesis'.")
+        yield where, case_id, "".join(text)
 
 
 def _named_records(path: Path) -> Records | None:
