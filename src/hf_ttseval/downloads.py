@@ -5,7 +5,7 @@ import os
 import tempfile
 from pathlib import Path
 
-from hf_ttseval.errors import InputError, UnavailableError, brief
+from hf_ttseval.errors import InputError, UnavailableError, brief, why_not_fetched
 from hf_ttseval.files import sha256_file, sha256_json, write_file
 from hf_ttseval.resources import cache_dir
 
@@ -19,7 +19,7 @@ def hub_file(repo: str, filename: str, repo_type: str = "model", revision: str |
     try:
         return Path(hf_hub_download(repo, filename, repo_type=repo_type, revision=revision))
     except Exception as error:  # the transport's errors differ between releases and share no base
-        raise UnavailableError(f"{repo}/{filename} on the Hub ({brief(error)})") from error
+        raise UnavailableError(f"{repo}/{filename} on the Hub ({why_not_fetched(error)})") from error
 
 
 def url_file(url: str, sha256: str) -> Path:

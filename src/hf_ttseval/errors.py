@@ -43,8 +43,15 @@ def unknown_name(kind: str, name: object, choices: Iterable[str]) -> InputError:
 
 def brief(error: BaseException) -> str:
     """Another library's error in one line."""
-    lines = str(error).strip().splitlines()
-    return f"{type(error).__name__}: {lines[0][:200]}" if lines else type(error).__name__
+    first = str(error).strip().partition("\n")[0]
+    return f"{type(error).__name__}: {first[:200]}{'…' * (len(first) > 200)}" if first else type(error).__name__
+
+
+def why_not_fetched(error: BaseException) -> str:
+    """The Hub client's error in one line. When told to stay offline, it would blame the connection."""
+    from huggingface_hub import constants
+
+    return "not in the cache, and HF_HUB_OFFLINE is set" if constants.HF_HUB_OFFLINE else brief(error)
 
 
 def install_command(extra: str) -> str:

@@ -65,6 +65,12 @@ def test_fail_if_worse(ttseval, runs, second, check, status):
     assert ("bad on wer" in outcome.err) == bool(status)
 
 
+@pytest.mark.parametrize(("cases", "status"), [(5, 2), (6, 1)])
+def test_a_check_that_could_never_fail_is_refused(ttseval, tmp_path, cases, status):
+    good, bad = (make_run(tmp_path / str(errors), cases, errors=errors).folder for errors in (0, 1))
+    assert ttseval("compare", good, bad, "--fail-if-worse", "wer").status == status
+
+
 def test_a_margin_that_looks_like_percent_draws_a_warning(ttseval, runs):
     assert "write wer=0.5%" in ttseval("compare", runs["base"], runs["bad"], "--fail-if-worse", "wer=0.5").err
 

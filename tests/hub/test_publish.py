@@ -88,6 +88,7 @@ def test_an_edited_summary_is_refused(project):
 def test_ungated_scores_stay_out_of_the_index(model, project):
     publish(project.score(), model="lab/tts", ungated=True)
     assert "Ungated scores" in card_of(model) and card_of(model).startswith(CARD)
+    assert " (ungated)\n" in card_of(model)
     publish(project.folder / "run", project.validate(), model="lab/tts")
     assert "Ungated scores" not in card_of(model) and "Gated scores" in card_of(model)
 

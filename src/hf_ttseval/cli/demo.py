@@ -30,7 +30,7 @@ def demo(
     """Speak a few sentences, degrade a copy, then score both, compare them and write a report."""
     from hf_ttseval.workflows.demo import demo as run_demo
 
-    print_note("Speaking, degrading and scoring a few sentences. The first run also downloads the models.")
+    print_note("Speaking, degrading and scoring a few sentences takes a minute or two, after any downloads.")
     with show_progress() as progress:
         made = run_demo(
             out,

@@ -19,10 +19,11 @@ _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
 
 def print_outcomes(outcomes: Sequence["Outcome"]) -> None:
     for outcome in outcomes:
-        note = f" ({outcome.note})" if outcome.note else ""
         verb = _VERBS[outcome.status if outcome.files else "unchanged"]
         link = "" if outcome.status == "dry_run" else f" {outcome.url}"
-        print_line(f"{outcome.repo}{' (private)' if outcome.private else ''}: {verb}{link}{note}", "bold")
+        print_line(f"{outcome.repo}{' (private)' if outcome.private else ''}: {verb}{link}", "bold")
+        if outcome.note:
+            print_line(f"Note: {outcome.note}", "dim")
         for path in outcome.files:
             print_line(f"  {path}")
         for line in (outcome.diff or "").splitlines():

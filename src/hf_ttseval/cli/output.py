@@ -21,6 +21,10 @@ notes = Console(markup=False, highlight=False, emoji=False, stderr=True)
 _LOG_EVERY_SECONDS = 15
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
+
+
 def print_json(value: Any) -> None:
     sys.stdout.write(to_json(value))
 

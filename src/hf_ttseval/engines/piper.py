@@ -66,9 +66,7 @@ def _voice_files(voice: str) -> tuple[Path, Path]:
         settings = hub_file(VOICES_REPO, f"{file}.json")
         return hub_file(VOICES_REPO, file), settings
     except UnavailableError as error:
-        raise UnavailableError(
-            f"Cannot fetch {error}. Check the voice's name and the connection, or give piper:FILE.onnx."
-        ) from error
+        raise UnavailableError(f"Cannot fetch the Piper voice {voice}: {error}.") from error
 
 
 def _onnx_session(weights: Path, device: str | None, threads: int | None) -> Any:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hf_ttseval.downloads import file_digest, hub_file
-from hf_ttseval.errors import InputError, UnavailableError, brief
+from hf_ttseval.errors import InputError, UnavailableError, why_not_fetched
 from hf_ttseval.files import PathLike, sha256_json
 
 _SETTINGS = ["*.json", "*.txt", "*.yaml"]
@@ -58,7 +58,7 @@ class Pretrained:
                     disable_progress_bars()
                 snapshot_download(self.repo, revision=self.folder.name, allow_patterns=_SETTINGS + patterns)
             except Exception as error:  # the transport's errors differ between releases and share no base
-                raise UnavailableError(f"Cannot download {self.label} ({brief(error)}).") from error
+                raise UnavailableError(f"Cannot download {self.label} ({why_not_fetched(error)}).") from error
             finally:
                 if quiet:
                     enable_progress_bars()

@@ -71,6 +71,11 @@ def compare_systems(
     names = [system.name for system in systems]
 
     units = choose_units(first.rows, resample)
+    if margins and too_few(units.count, max(1, len(systems) - 1)):
+        raise InputError(
+            f"--fail-if-worse could never fail: the cases are too few ({len(first.rows)}) for any difference to be "
+            "shown. Score a longer list."
+        )
     bootstrap = Bootstrap(terms, units.of_case, draws, seed)
     contrasts = _judged(_contrasts(bootstrap, units, chosen, names), chosen)
     breakdown = []

@@ -67,6 +67,8 @@ def method_notes(comparison: "Comparison") -> list[str]:
         notes.append("Where a table says p (Holm), verdicts follow the Holm-corrected p; intervals are not corrected.")
     if any(len(system.runs) > 1 for system in comparison.systems):
         notes.append("The runs of one system are pooled case by case.")
+    if paired and any(metric.percent for metric in comparison.metrics.values()):
+        notes.append("Differences between rates are in percentage points.")
     if paired:
         notes.append("Detectable is the smallest true difference that these cases would show 4 times in 5.")
     return notes

@@ -79,7 +79,7 @@ def seed(summaries: Sequence[Summary]) -> Verdict:
             heeded = True
             continue
         if summary.declared("samples"):
-            failures.append(f"{ignored}, although it declares that it samples")
+            failures.append(f"{ignored}, although the engine samples. Make it heed the seed, or stop it sampling")
         else:
             warnings.append(f"{ignored} (harmless if it never samples)")
     if not (failures or warnings or heeded):
