@@ -1,8 +1,8 @@
 """Float32 matrix products and attention, by the fastest route that this processor has.
 
-torch sends float32 products to MKL, which leaves half of an AMD processor's vector width unused. oneDNN, which torch
-also ships, uses all of it on any maker's. Its public route, MKLDNN tensors, copies every input and output and
-measured slower, so we call the operator that `torch.compile` emits, after checking that it exists and is right.
+torch sends float32 products to MKL, which does not use AVX-512 on an AMD processor. oneDNN, which torch also ships,
+does, but is slower than MKL where both use the same width. Its public route, MKLDNN tensors, copies every input and
+output, so we call the operator that `torch.compile` emits, after checking that it exists and is right.
 """
 
 import platform
@@ -31,7 +31,7 @@ def product(inputs: Tensor, weight: Tensor, bias: Tensor | None = None, gelu: bo
 
 def attention(query: Tensor, key: Tensor, value: Tensor, bias: Tensor | None = None) -> Tensor:
     """Scaled dot-product attention of one sequence. Inputs are (heads, frames, width), and so is the result."""
-    if query.shape[1] >= _FEWEST_QUERIES and _suits_onednn(query) and not mkl_is_tuned():
+    if query.shape[1] >= _FEWEST_QUERIES and _suits_onednn(query):
         return _onednn_attention(query, key, value, bias)
     mask = None if bias is None else bias[None].to(query.dtype)
     return functional.scaled_dot_product_attention(query[None], key[None], value[None], attn_mask=mask)[0]
@@ -48,14 +48,15 @@ def join_heads(pieces: list[Tensor]) -> Tensor:
 
 @cache
 def mkl_is_tuned() -> bool:
-    """Whether torch's fused attention, built on MKL, runs at full width. By maker, not timing, so runs repeat."""
+    """Whether MKL runs at this processor's full vector width. By maker, not timing, so runs repeat."""
     cpuinfo = Path("/proc/cpuinfo")
     processor = cpuinfo.read_text() if cpuinfo.is_file() else platform.processor()
     return "AuthenticAMD" not in processor or torch.backends.cpu.get_cpu_capability() != "AVX512"
 
 
 def _suits_onednn(inputs: Tensor) -> bool:
-    return inputs.is_cpu and inputs.dtype == torch.float32 and not torch.is_autocast_enabled("cpu") and _onednn_works()
+    is_float32 = inputs.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
+    return inputs.is_cpu and is_float32 and not mkl_is_tuned() and _onednn_works()
 
 
 @cache
