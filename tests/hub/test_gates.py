@@ -57,6 +57,7 @@ def test_other_weights_never_pass_a_published_gate(tmp_path, whisper_tiny, sim_w
     validation = validate(tmp_path, asr=whisper_tiny, sim_weights=sim_weights, utmos_weights=utmos_weights)
     assert [(gate.status, gate.reason[:17]) for gate in validation.gates] == [("not_run", "it is defined for")] * 6
     assert not validation.passed and all(gate.measured is None for gate in validation.gates)
+    assert (tmp_path / "gates.md").read_text().count(" it is defined for") == 6
 
 
 def test_a_gates_file_as_a_spreadsheet_saves_it(tmp_path):
