@@ -118,12 +118,11 @@ def _burst_f1(matches: np.ndarray, failed: np.ndarray) -> dict[str, Any]:
 def _response(times: Iterable[list[tuple[float, float | None]] | None], failed: np.ndarray) -> dict[str, Any]:
     """Measured against requested seconds. The counts are of takes; a take with any time missing is null."""
     timed = {index: pairs for index, pairs in enumerate(times) if pairs is not None}
-    requested, measured = np.array([pair for pairs in timed.values() for pair in pairs], float).reshape(-1, 2).T
-    known = ~np.isnan(measured)
-    take_of_pair = np.repeat(list(timed), [len(pairs) for pairs in timed.values()] or 0)
-    requested, measured = requested[known], measured[known]
+    known = [pair for pairs in timed.values() for pair in pairs if pair[1] is not None]
+    requested, measured = np.array(known, float).reshape(-1, 2).T
+    incomplete = {index for index, pairs in timed.items() for _, seconds in pairs if seconds is None}
     return {
-        **_counts(failed[list(timed)], len(timed) - len(np.unique(take_of_pair[~known]))),
+        **_counts(failed[list(timed)], len(timed) - len(incomplete)),
         "points": len(measured),
         "mean_error": _average(measured - requested),
         "mean_absolute_error": _average(abs(measured - requested)),
