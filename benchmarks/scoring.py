@@ -25,7 +25,7 @@ def product_limit():
     """The best GFLOP/s that either of torch's libraries reaches on a 1500 x 768 x 3072 product."""
     import torch
 
-    from hf_ttseval.models.kernels import linear
+    from hf_ttseval.models.fast.kernels import linear
     from hf_ttseval.scorers.options import ScorerOptions
 
     runtime = ScorerOptions().runtime()

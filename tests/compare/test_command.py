@@ -140,7 +140,7 @@ def test_a_comparison_converts_to_pandas(runs):
 def test_comparing_and_reporting_load_no_model_library(runs, tmp_path):
     script = """
 import sys
-from hf_ttseval.analysis.report import write_report
+from hf_ttseval.report import write_report
 write_report(sys.argv[1:3], sys.argv[3])
 print({"torch", "transformers", "datasets", "pandas"} & set(sys.modules))
 """

@@ -13,9 +13,9 @@ from support.tones import tone
 
 import hf_ttseval
 from hf_ttseval import CheckFailed, InputError, load_validation, publish, validate
-from hf_ttseval.analysis.gates.coverage import model_differences
-from hf_ttseval.analysis.gates.definitions import official_gates, read_gates
 from hf_ttseval.audio import load_audio
+from hf_ttseval.gates.coverage import model_differences
+from hf_ttseval.gates.definitions import official_gates, read_gates
 from hf_ttseval.models.codec import open_codec
 from hf_ttseval.signature import Signature
 

@@ -51,7 +51,7 @@ def assert_cosines(embeddings, golden, tolerance):
 @pytest.fixture(params=["fast", "plain", "other kernels"])
 def plain(request, monkeypatch):
     if request.param == "other kernels":
-        from hf_ttseval.models import kernels
+        from hf_ttseval.models.fast import kernels
 
         here = kernels.mkl_is_tuned()
         monkeypatch.setattr(kernels, "mkl_is_tuned", lambda: not here)

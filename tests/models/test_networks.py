@@ -11,7 +11,8 @@ from support.tones import tone
 
 import hf_ttseval
 from hf_ttseval import InputError, UnavailableError
-from hf_ttseval.models import kernels, weights
+from hf_ttseval.models import weights
+from hf_ttseval.models.fast import kernels
 from hf_ttseval.models.runtime import Runtime, ShrinkingBatches, pick_device
 
 

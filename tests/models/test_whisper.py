@@ -17,10 +17,10 @@ from transformers import WhisperForConditionalGeneration, WhisperProcessor
 import hf_ttseval
 from hf_ttseval import InputError
 from hf_ttseval.audio import load_audio
-from hf_ttseval.models import draft
 from hf_ttseval.models.pretrained import Pretrained
 from hf_ttseval.models.runtime import Runtime
-from hf_ttseval.models.whisper import Whisper
+from hf_ttseval.recognisers.whisper import draft
+from hf_ttseval.recognisers.whisper.greedy import Whisper
 
 pytestmark = pytest.mark.slow
 
@@ -104,7 +104,7 @@ def test_near_ties_and_unusual_settings_are_left_to_generate(
     text, wave = next(iter(speech.items()))
     penalised = altered_copy(whisper_tiny, tmp_path / "penalised", repetition_penalty=1.3)
     ours(penalised).transcribe([wave], [text], "en")
-    monkeypatch.setattr("hf_ttseval.models.whisper.NEAR_TIE", 100)
+    monkeypatch.setattr("hf_ttseval.recognisers.whisper.greedy.NEAR_TIE", 100)
     assert ours(whisper_tiny).transcribe([wave], [text], "en") == [f" {text}"] and len(generate_calls) == 2
 
 
@@ -162,7 +162,7 @@ def test_seed_tts_eval_resamples_as_upstream(whisper_tiny, spoken, monkeypatch):
 
 def test_f5_tts_is_faster_whisper_with_a_beam_of_5(whisper_tiny, spoken):
     faster_whisper = pytest.importorskip("faster_whisper")
-    from hf_ttseval.models.beam_whisper import converted
+    from hf_ttseval.recognisers.whisper.beam import converted
 
     run = hf_ttseval.score(
         spoken / "wavs", spoken / "list.jsonl", limit=1, metrics="wer", asr=whisper_tiny, protocol="f5-tts"

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from hf_ttseval.analysis.report import write_report
+from hf_ttseval.report import write_report
 
 playwright = pytest.importorskip("playwright.sync_api")
 pytestmark = pytest.mark.slow

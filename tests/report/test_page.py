@@ -14,10 +14,10 @@ from hypothesis import strategies as st
 from support.made_runs import make_run
 
 from hf_ttseval import Metric
-from hf_ttseval.analysis.report import write_report
-from hf_ttseval.analysis.report.charts import Axis, histogram
-from hf_ttseval.analysis.report.findings import word_errors
 from hf_ttseval.files import sha256_file
+from hf_ttseval.report import write_report
+from hf_ttseval.report.charts import Axis, histogram
+from hf_ttseval.report.findings import word_errors
 
 
 def data(page, name):

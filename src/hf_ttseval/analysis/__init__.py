@@ -1,1 +1,1 @@
-"""Comparing runs, gates and the report."""
+"""Import paths of the first release, kept for programs that use them."""

@@ -14,7 +14,7 @@ from hf_ttseval.errors import CheckFailed, InputError, unknown_name
 from hf_ttseval.files import to_json, write_file
 
 if TYPE_CHECKING:
-    from hf_ttseval.analysis.compare import Comparison
+    from hf_ttseval.comparison import Comparison
 
 _FORMATS = ("table", "json", "markdown", "latex")
 _SUFFIXES = {".json": "json", ".md": "markdown", ".tex": "latex", ".txt": "table"}
@@ -57,7 +57,7 @@ def compare(
     as_json: options.Json = False,
 ) -> None:
     """Say whether runs are better or worse than the first, or whether the difference may be noise."""
-    from hf_ttseval.analysis.compare import compare as compare_runs
+    from hf_ttseval.comparison import compare as compare_runs
 
     if form not in _FORMATS:
         raise unknown_name("format", form, _FORMATS)
@@ -98,7 +98,7 @@ def report(
     as_json: options.Json = False,
 ) -> None:
     """Write one offline page on one run or several, with the worst and the most changed cases to listen to."""
-    from hf_ttseval.analysis.report import write_report
+    from hf_ttseval.report import write_report
 
     path = write_report(
         runs, out, title=title, metrics=metrics, by=by or (), group_by=group_by, resample=resample, audio=audio
@@ -110,8 +110,8 @@ def report(
 
 
 def print_comparison(comparison: "Comparison") -> None:
-    from hf_ttseval.analysis.compare.markup import one_line
-    from hf_ttseval.analysis.compare.tables import lay_out
+    from hf_ttseval.comparison.markup import one_line
+    from hf_ttseval.comparison.tables import lay_out
 
     layout = lay_out(comparison)
     scores, *differences = layout.tables

@@ -59,7 +59,7 @@ def generate(
     as_json: options.Json = False,
 ) -> None:
     """Speak a list with any engine. Run it again to resume."""
-    from hf_ttseval.runs.generate import generate as generate_list
+    from hf_ttseval.generation.generate import generate as generate_list
 
     with show_progress() as progress:
         record = generate_list(

@@ -11,7 +11,7 @@ from hf_ttseval.cli import options
 from hf_ttseval.cli.output import console, new_table, print_json, print_line, print_note, show_progress
 
 if TYPE_CHECKING:
-    from hf_ttseval.analysis.gates.results import Validation
+    from hf_ttseval.gates.results import Validation
 
 _STYLES = {"passed": "green", "failed": "bold red", "not_run": "yellow"}
 

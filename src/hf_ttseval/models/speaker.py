@@ -10,8 +10,8 @@ from transformers import WavLMConfig, WavLMModel
 
 from hf_ttseval.audio import MODEL_RATE
 from hf_ttseval.models import weights
-from hf_ttseval.models.backbone import frame_count, hidden_states
 from hf_ttseval.models.checkpoint import load_strictly
+from hf_ttseval.models.fast.backbone import frame_count, hidden_states
 
 _WIDTH, _GROUPS, _BOTTLENECK = 512, 8, 128
 # Stock WavLM attention holds several frames-by-frames matrices for each head: 9 GB at 120 s.

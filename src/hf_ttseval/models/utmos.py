@@ -9,8 +9,8 @@ from torch import Tensor, nn
 from transformers import Wav2Vec2Config, Wav2Vec2Model
 
 from hf_ttseval.models import weights
-from hf_ttseval.models.backbone import frame_count, hidden_states
 from hf_ttseval.models.checkpoint import load_strictly
+from hf_ttseval.models.fast.backbone import frame_count, hidden_states
 
 
 class UtmosNetwork(nn.Module):

@@ -58,7 +58,7 @@ class Recogniser:
 
     def fetch(self) -> None:
         if not self._greedy:
-            from hf_ttseval.models.beam_whisper import import_faster_whisper
+            from hf_ttseval.recognisers.whisper.beam import import_faster_whisper
 
             import_faster_whisper()
         self.source.fetch()
@@ -67,10 +67,10 @@ class Recogniser:
         runtime = self._options.runtime()
         identity = (self.source.label, self._greedy, runtime)
         if self._greedy:
-            from hf_ttseval.models.whisper import Whisper
+            from hf_ttseval.recognisers.whisper.greedy import Whisper
 
             return keep_loaded("whisper", identity, lambda: Whisper(self.source.fetch(), runtime))
-        from hf_ttseval.models.beam_whisper import BeamWhisper
+        from hf_ttseval.recognisers.whisper.beam import BeamWhisper
 
         return keep_loaded("whisper", identity, lambda: BeamWhisper(self.source, runtime))
 

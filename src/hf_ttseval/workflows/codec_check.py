@@ -4,11 +4,11 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from hf_ttseval.analysis.gates.definitions import find_metric
-from hf_ttseval.analysis.gates.results import CodecResult
 from hf_ttseval.audio import Clip, decode, wav_bytes
 from hf_ttseval.errors import InputError
 from hf_ttseval.files import PathLike, read_json, write_file
+from hf_ttseval.gates.definitions import find_metric
+from hf_ttseval.gates.results import CodecResult
 from hf_ttseval.lists.case import CaseList
 from hf_ttseval.models.codec import open_codec
 from hf_ttseval.progress import Progress

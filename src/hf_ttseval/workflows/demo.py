@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from hf_ttseval.analysis.compare import Comparison, compare
-from hf_ttseval.analysis.report import write_report
 from hf_ttseval.audio import Clip, decode, resample_sinc, wav_bytes
+from hf_ttseval.comparison import Comparison, compare
 from hf_ttseval.errors import InputError, TTSEvalError, import_extra
 from hf_ttseval.files import PathLike, to_json, to_jsonl, write_file
+from hf_ttseval.generation.generate import generate
 from hf_ttseval.progress import Progress, no_progress
+from hf_ttseval.report import write_report
 from hf_ttseval.runs.folder import Run
-from hf_ttseval.runs.generate import generate
 from hf_ttseval.scorers.options import ScorerOptions
 from hf_ttseval.scorers.registry import BUILT_IN, build_scorers
 from hf_ttseval.workflows.score import score

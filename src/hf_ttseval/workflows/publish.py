@@ -4,9 +4,9 @@ from dataclasses import asdict, dataclass
 from functools import partial
 from typing import Any
 
-from hf_ttseval.analysis.gates.results import Validation, load_validation
 from hf_ttseval.errors import InputError, UnavailableError
 from hf_ttseval.files import PathLike
+from hf_ttseval.gates.results import Validation, load_validation
 from hf_ttseval.hub.commit import Outcome, Plan, Repo, commit, rehearse
 from hf_ttseval.hub.model_card import model_files
 from hf_ttseval.hub.publication import prepare_publication, shares_with_gates

@@ -85,7 +85,7 @@ def score(
 def add_report(run: Run, cache: bool = True) -> Run:
     """Write `report.html` beside a saved run."""
     if run.folder:
-        from hf_ttseval.analysis.report import write_report
+        from hf_ttseval.report import write_report
 
         write_report([run], run.folder / "report.html", cache=cache)
     return run

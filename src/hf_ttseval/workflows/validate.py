@@ -8,8 +8,10 @@ from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
-from hf_ttseval.analysis.gates.definitions import Gate, official_gates, read_gates, unmet_requirement
-from hf_ttseval.analysis.gates.results import (
+from hf_ttseval.errors import InputError, TTSEvalError, UnavailableError, unknown_name
+from hf_ttseval.files import PathLike, read_json, timestamp, write_file, write_files
+from hf_ttseval.gates.definitions import Gate, official_gates, read_gates, unmet_requirement
+from hf_ttseval.gates.results import (
     FAILED,
     GATES_JSON,
     PASSED,
@@ -18,8 +20,6 @@ from hf_ttseval.analysis.gates.results import (
     Validation,
     load_validation,
 )
-from hf_ttseval.errors import InputError, TTSEvalError, UnavailableError, unknown_name
-from hf_ttseval.files import PathLike, read_json, timestamp, write_file, write_files
 from hf_ttseval.hub.run_files import validation_files
 from hf_ttseval.lists.case import CaseList, check_limit
 from hf_ttseval.lists.catalog import find_named

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from hf_ttseval.analysis.compare.systems import System, named_runs
+from hf_ttseval.comparison.systems import System, named_runs
 from hf_ttseval.errors import InputError, unknown_name
 from hf_ttseval.runs.folder import Run
 from hf_ttseval.scorers.base import Metric, Row

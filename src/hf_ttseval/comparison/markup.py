@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from html import escape
 
-from hf_ttseval.analysis.compare.tables import Layout, Table
+from hf_ttseval.comparison.tables import Layout, Table
 
 _MARKDOWN = re.compile(r"[\\`*\[\]|~$#{}!@]|(?<![^\W_])_|_(?![^\W_])")
 _LATEX = str.maketrans(

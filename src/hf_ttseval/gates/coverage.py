@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from hf_ttseval.analysis.gates.results import FAILED, NOT_RUN, PASSED, GateResult
+from hf_ttseval.gates.results import FAILED, NOT_RUN, PASSED, GateResult
 from hf_ttseval.runs.folder import Run
 from hf_ttseval.signature import Signature
 

@@ -12,7 +12,7 @@ import torch
 from rapidfuzz.distance import Levenshtein
 from torch import Tensor
 
-from hf_ttseval.models.whisper_passes import DecoderMemory, decode, encode
+from hf_ttseval.recognisers.whisper.passes import DecoderMemory, decode, encode
 
 # Passes of different shapes round differently, by about 1e-5. A choice this close is left to `generate`.
 NEAR_TIE = 5e-4

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from hf_ttseval.analysis.compare.breakdown import split_cases
-from hf_ttseval.analysis.compare.pairing import paired_rows, shared_metrics
-from hf_ttseval.analysis.compare.regression import Margins, parse_margins, run_checks
-from hf_ttseval.analysis.compare.result import BETTER, NO_DIFFERENCE, WORSE, Comparison, Contrast, SystemScores
-from hf_ttseval.analysis.compare.systems import System, Systems, named_runs, open_systems
+from hf_ttseval.comparison.breakdown import split_cases
+from hf_ttseval.comparison.pairing import paired_rows, shared_metrics
+from hf_ttseval.comparison.regression import Margins, parse_margins, run_checks
+from hf_ttseval.comparison.result import BETTER, NO_DIFFERENCE, WORSE, Comparison, Contrast, SystemScores
+from hf_ttseval.comparison.systems import System, Systems, named_runs, open_systems
 from hf_ttseval.errors import InputError
 from hf_ttseval.runs.intervals import describe_bootstrap, metric_terms
 from hf_ttseval.scorers.base import Metric

@@ -1,5 +1,5 @@
 """The report: one offline page on one run or several."""
 
-from hf_ttseval.analysis.report.page import write_report
+from hf_ttseval.report.page import write_report
 
 __all__ = ["write_report"]

@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any
 
-from hf_ttseval.analysis.compare import markup, tables
+from hf_ttseval.comparison import markup, tables
 from hf_ttseval.scorers.base import Metric
 from hf_ttseval.version import __version__
 

@@ -12,11 +12,11 @@ from hf_ttseval.engines.session import DEFAULT_TIMEOUT, Session
 from hf_ttseval.engines.speech import Speech
 from hf_ttseval.errors import InputError
 from hf_ttseval.files import PathLike, sha256_json
+from hf_ttseval.generation.folder import GenerationFolder
+from hf_ttseval.generation.requests import case_request, check_prompts, passed_fields, reference_file
 from hf_ttseval.lists.case import Case, check_limit
 from hf_ttseval.lists.load import ListSource, load_list
 from hf_ttseval.progress import Progress, no_progress
-from hf_ttseval.runs.generation_folder import GenerationFolder
-from hf_ttseval.runs.generation_requests import case_request, check_prompts, passed_fields, reference_file
 
 #: After this many new failures in a row the engine is taken to be down.
 MAX_FAILURES_IN_A_ROW = 10

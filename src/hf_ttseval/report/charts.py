@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hf_ttseval.analysis.compare.result import Contrast, SystemScores
+from hf_ttseval.comparison.result import Contrast, SystemScores
 from hf_ttseval.scorers.base import Metric, Row
 
 _BINS = 24

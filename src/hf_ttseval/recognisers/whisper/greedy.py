@@ -11,9 +11,9 @@ from transformers import WhisperForConditionalGeneration, WhisperProcessor
 
 from hf_ttseval.audio import MODEL_RATE
 from hf_ttseval.errors import InputError, brief
-from hf_ttseval.models.draft import NEAR_TIE, GreedyRules, decode_with_drafts
 from hf_ttseval.models.quiet import quiet_transformers
 from hf_ttseval.models.runtime import Runtime, ShrinkingBatches
+from hf_ttseval.recognisers.whisper.draft import NEAR_TIE, GreedyRules, decode_with_drafts
 
 WINDOW_SAMPLES = 30 * MODEL_RATE
 _CPU_MEMORY_FOR_AUDIO = 250 * 2**20

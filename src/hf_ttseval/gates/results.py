@@ -6,9 +6,9 @@ from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
-from hf_ttseval.analysis.gates.definitions import Gate, official_gates, unmet_requirement
 from hf_ttseval.errors import InputError
 from hf_ttseval.files import PathLike, check_format, read_json
+from hf_ttseval.gates.definitions import Gate, official_gates, unmet_requirement
 from hf_ttseval.runs.folder import Run, load_run
 from hf_ttseval.scorers.base import Metric
 from hf_ttseval.signature import Signature

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from hf_ttseval.scorers.base import Metric
 
 if TYPE_CHECKING:
-    from hf_ttseval.analysis.compare.result import Check, Comparison, Contrast
+    from hf_ttseval.comparison.result import Check, Comparison, Contrast
 
 NOTHING = "n/a"
 

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from hf_ttseval.models.kernels import attention, join_heads, linear, product, split_heads
+from hf_ttseval.models.fast.kernels import attention, join_heads, linear, product, split_heads
 
 _HOP, _RECEPTIVE_FIELD = 320, 400
 _CONVOLUTION_FRAMES = {"cpu": 100, "gpu": 1500}

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from hf_ttseval.analysis.report.findings import alignment
-from hf_ttseval.analysis.report.players import Players
+from hf_ttseval.report.findings import alignment
+from hf_ttseval.report.players import Players
 from hf_ttseval.runs.summary import row_flags
 from hf_ttseval.scorers.base import Metric, Row
 

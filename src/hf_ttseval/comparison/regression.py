@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 
-from hf_ttseval.analysis.compare.result import WORSE, Check, Contrast
+from hf_ttseval.comparison.result import WORSE, Check, Contrast
 from hf_ttseval.errors import InputError, unknown_name
 from hf_ttseval.scorers.base import Metric
 

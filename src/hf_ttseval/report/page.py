@@ -8,16 +8,16 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from hf_ttseval.analysis.compare import Comparison, tables
-from hf_ttseval.analysis.compare.paired import compare_systems
-from hf_ttseval.analysis.compare.pairing import paired_rows
-from hf_ttseval.analysis.compare.result import BETTER, NO_DIFFERENCE, WORSE
-from hf_ttseval.analysis.compare.systems import Systems, named_runs, open_systems
-from hf_ttseval.analysis.report import charts, findings
-from hf_ttseval.analysis.report.cases import case_records, featured_cases, room_for_audio
-from hf_ttseval.analysis.report.players import PREVIEW_SECONDS, Players
+from hf_ttseval.comparison import Comparison, tables
+from hf_ttseval.comparison.paired import compare_systems
+from hf_ttseval.comparison.pairing import paired_rows
+from hf_ttseval.comparison.result import BETTER, NO_DIFFERENCE, WORSE
+from hf_ttseval.comparison.systems import Systems, named_runs, open_systems
 from hf_ttseval.errors import InputError
 from hf_ttseval.files import PathLike, write_file
+from hf_ttseval.report import charts, findings
+from hf_ttseval.report.cases import case_records, featured_cases, room_for_audio
+from hf_ttseval.report.players import PREVIEW_SECONDS, Players
 from hf_ttseval.version import __version__
 
 _TEMPLATES = Path(__file__).parent / "templates"

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from hf_ttseval.models.kernels import attention, join_heads, linear, split_heads
+from hf_ttseval.models.fast.kernels import attention, join_heads, linear, split_heads
 
 KeysAndValues = tuple[Tensor, Tensor]
 

@@ -1,6 +1,0 @@
-"""Which system is better: a paired bootstrap over the same cases."""
-
-from hf_ttseval.analysis.compare.paired import compare
-from hf_ttseval.analysis.compare.result import Comparison, Contrast
-
-__all__ = ["Comparison", "Contrast", "compare"]

@@ -1,0 +1,1 @@
+"""Speaking a list with an engine, into a folder of audio."""

@@ -1,0 +1,1 @@
+"""Whisper: greedy through transformers, with its fast path, and a beam through faster-whisper."""
