@@ -16,7 +16,8 @@ from hf_ttseval.errors import UnavailableError
 from hf_ttseval.models.laion_repos import LaionRepo
 from hf_ttseval.models.loaded import keep_loaded
 from hf_ttseval.models.pretrained import Pretrained
-from hf_ttseval.scorers.recogniser import Recogniser
+from hf_ttseval.recognisers.base import Hearing, Recogniser
+from hf_ttseval.recognisers.registry import open_recogniser
 from hf_ttseval.text.numbers import spell_numbers
 
 _WINDOW = 30 * MODEL_RATE
@@ -56,7 +57,7 @@ class Instrument(ABC):
 
 class _Transcripts(Instrument):
     def _parts(self) -> list[str]:
-        return list(Recogniser(self.options.scorer_options()).signature_fields().values())
+        return list(self._recogniser("en").signature_fields().values())
 
     def measure(self, audios: Iterable[Audio], questions: Sequence[Any]) -> list[Any]:
         transcripts: list[str] = []
@@ -76,7 +77,9 @@ class _Transcripts(Instrument):
         return {}
 
     def _recogniser(self, lang: str) -> Recogniser:
-        return self._recognisers.setdefault(lang, Recogniser(self.options.scorer_options(lang)))
+        return self._recognisers.setdefault(
+            lang, open_recogniser(Hearing(self.options.asr, lang, device=self.options.device))
+        )
 
 
 class _SentenceTimes(Instrument):

@@ -13,10 +13,11 @@ from hf_ttseval.files import PathLike, check_format, parse_json, read_jsonl, rea
 from hf_ttseval.lists.catalog import find_named
 from hf_ttseval.lists.fields import field_key
 from hf_ttseval.lists.formats import read_table
+from hf_ttseval.recognisers.whisper.family import DECODINGS
 from hf_ttseval.resources import data_dir
 from hf_ttseval.scorers.base import Metric
 from hf_ttseval.scorers.options import ScorerOptions
-from hf_ttseval.scorers.protocols import DECODINGS, choose_protocol
+from hf_ttseval.scorers.protocols import choose_protocol
 from hf_ttseval.scorers.registry import scorer_class, scorer_names
 from hf_ttseval.signature import Signature
 

@@ -4,15 +4,8 @@ from dataclasses import dataclass, replace
 
 from hf_ttseval.errors import InputError, unknown_name
 from hf_ttseval.files import PathLike
+from hf_ttseval.recognisers.whisper.family import DECODINGS
 from hf_ttseval.scorers.options import ScorerOptions
-
-
-@dataclass(frozen=True)
-class Decoding:
-    search: str
-    resampler: str
-    window_seconds: int | None = None
-    default_asr: str = "openai/whisper-large-v3"
 
 
 @dataclass(frozen=True)
@@ -23,11 +16,6 @@ class Protocol:
     aggregate: str
 
 
-DECODINGS = {
-    "greedy": Decoding("greedy", "sinc"),
-    "greedy-30s": Decoding("greedy", "fft", window_seconds=30),
-    "beam-5": Decoding("faster-whisper-beam-5", "ffmpeg", default_asr="Systran/faster-whisper-large-v3"),
-}
 AGGREGATES = ("pooled", "mean")
 PROTOCOLS = {
     protocol.name: protocol

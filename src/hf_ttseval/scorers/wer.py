@@ -1,15 +1,17 @@
 """Word and character error rates."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 from hf_ttseval.audio import Audio
 from hf_ttseval.lists.case import Case
 from hf_ttseval.lists.transcripts import read_transcripts
+from hf_ttseval.recognisers.base import Hearing, Recogniser
+from hf_ttseval.recognisers.registry import open_recogniser
 from hf_ttseval.scorers.base import ClipFacts, Measured, Metric, Row, Scorer
 from hf_ttseval.scorers.options import ScorerOptions
 from hf_ttseval.scorers.protocols import choose_protocol
-from hf_ttseval.scorers.recogniser import Recogniser
 from hf_ttseval.text.edits import count_edits
 from hf_ttseval.text.rules import text_rules
 
@@ -25,10 +27,16 @@ class WerScorer(Scorer):
         super().__init__(options)
         self.protocol = choose_protocol(options)
         self.rules = text_rules(self.protocol.text_rules, options.lang or "en")
-        self.recogniser = Recogniser(options, self.protocol.decoding)
         self.transcripts = None if options.transcripts is None else read_transcripts(options.transcripts)
         self.needs_audio = self.transcripts is None
-        self.hears_seconds = self.recogniser.decoding.window_seconds
+
+    @cached_property
+    def recogniser(self) -> Recogniser:
+        o = self.options
+        hearing = Hearing(o.asr, o.lang or "en", o.decoding, self.protocol.decoding, o.device, o.precision, o.plain)
+        recogniser = open_recogniser(hearing)
+        self.hears_seconds = recogniser.window_seconds
+        return recogniser
 
     def metrics(self) -> list[Metric]:
         return _rates(self.protocol.aggregate)
@@ -44,7 +52,7 @@ class WerScorer(Scorer):
         }
 
     def measurement_identity(self, facts: ClipFacts) -> str:
-        return f"transcript-1 {self.recogniser.identity(facts)}"
+        return f"transcript-1 {self.recogniser.identity(facts.rate, facts.seconds)}"
 
     def fetch(self) -> None:
         if self.needs_audio:

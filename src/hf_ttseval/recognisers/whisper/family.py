@@ -1,6 +1,7 @@
-"""The speech recogniser behind WER: which Whisper, and how it hears a clip."""
+"""Which Whisper, and how it hears a clip."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -11,28 +12,44 @@ from hf_ttseval.errors import InputError
 from hf_ttseval.files import read_json
 from hf_ttseval.models.loaded import keep_loaded
 from hf_ttseval.models.pretrained import Pretrained
-from hf_ttseval.scorers.base import ClipFacts
-from hf_ttseval.scorers.options import ScorerOptions
-from hf_ttseval.scorers.protocols import DECODINGS
+from hf_ttseval.recognisers.base import Hearing, Recogniser
 
 _WINDOW_SECONDS = 30
 
 
-class Recogniser:
-    """Transcribes with `options.asr` in `options.lang`. The model is loaded on first use and stays loaded."""
+@dataclass(frozen=True)
+class Decoding:
+    search: str
+    resampler: str
+    window_seconds: int | None = None
+    default_asr: str = "openai/whisper-large-v3"
 
-    def __init__(self, options: ScorerOptions, decoding: str = "greedy") -> None:
-        self._options = options
-        self._lang = options.lang or "en"
-        self.decoding = DECODINGS[decoding]
+
+DECODINGS = {
+    "greedy": Decoding("greedy", "sinc"),
+    "greedy-30s": Decoding("greedy", "fft", window_seconds=30),
+    "beam-5": Decoding("faster-whisper-beam-5", "ffmpeg", default_asr="Systran/faster-whisper-large-v3"),
+}
+
+
+class WhisperRecogniser(Recogniser):
+    def __init__(self, hearing: Hearing) -> None:
+        super().__init__(hearing)
+        self.decoding = DECODINGS[hearing.decoding or hearing.protocol_decoding]
+        self.window_seconds = self.decoding.window_seconds
         self._greedy = self.decoding.search == "greedy"
+        if not self._greedy and hearing.precision == "tf32":
+            raise InputError("faster-whisper has no tf32 precision. Use float32 or float16.")
+
+    def languages(self) -> Collection[str] | None:
+        return None
 
     @cached_property
     def source(self) -> Pretrained:
-        source = Pretrained.resolve(self._options.asr or self.decoding.default_asr, "--asr")
+        source = Pretrained.resolve(str(self.hearing.asr or self.decoding.default_asr), "--asr")
         if self._greedy and read_json(source.folder / "config.json").get("model_type") != "whisper":
             raise InputError(
-                f"--asr: {self._options.asr} is not a transformers Whisper. "
+                f"--asr: {self.hearing.asr} is not a transformers Whisper. "
                 "To score another recogniser's output, pass it with --transcripts FILE."
             )
         return source
@@ -44,15 +61,15 @@ class Recogniser:
             "decoding": self.decoding.search,
             "window": f"{window}s" if window else "whole",
             "resampler": self.decoding.resampler,
-            "precision": self._options.precision,
+            "precision": self.hearing.precision,
         }
 
-    def identity(self, facts: ClipFacts) -> str:
+    def identity(self, rate: int, seconds: float) -> str:
         """Only the settings that bear on this clip, so that protocols share a transcript where they must agree."""
-        fields = {**self.signature_fields(), "lang": self._lang}
-        if facts.rate == MODEL_RATE:
+        fields = {**self.signature_fields(), "lang": self.hearing.lang}
+        if rate == MODEL_RATE:
             del fields["resampler"]
-        if facts.seconds <= _WINDOW_SECONDS:
+        if seconds <= _WINDOW_SECONDS:
             del fields["window"]
         return str(fields)
 
@@ -64,7 +81,7 @@ class Recogniser:
         self.source.fetch()
 
     def load(self) -> Any:
-        runtime = self._options.runtime()
+        runtime = self.hearing.runtime()
         identity = (self.source.label, self._greedy, runtime)
         if self._greedy:
             from hf_ttseval.recognisers.whisper.greedy import Whisper
@@ -78,9 +95,9 @@ class Recogniser:
         """Raw transcripts. `drafts`, what the clips should say, change the time taken and nothing else."""
         model = self.load()
         if not self._greedy:
-            return [model.transcribe(clip.encoded, self._lang) for clip in clips]
+            return [model.transcribe(clip.encoded, self.hearing.lang) for clip in clips]
         waves = [self._wave(clip) for clip in clips]
-        return model.transcribe(waves, drafts or [""] * len(clips), self._lang, self._options.plain)
+        return model.transcribe(waves, drafts or [""] * len(clips), self.hearing.lang, self.hearing.plain)
 
     def _wave(self, clip: Audio) -> np.ndarray:
         wave = resample_fft(clip.mono, clip.rate, MODEL_RATE) if self.decoding.resampler == "fft" else clip.mono_16k

@@ -1,0 +1,87 @@
+"""What every recogniser is."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from hf_ttseval.audio import Audio
+from hf_ttseval.errors import InputError
+from hf_ttseval.files import PathLike
+
+if TYPE_CHECKING:
+    from hf_ttseval.models.runtime import Runtime
+
+#: A model's name or folder, a server's URL, `file.py:function`, or the function itself.
+AsrSource = PathLike | Callable[..., Any]
+_LANGUAGES_SHOWN = 30
+
+
+@dataclass(frozen=True)
+class Hearing:
+    """What a recogniser is asked for.
+
+    Attributes:
+        asr: None for the Whisper that the decoding was published with.
+        decoding: What the user asked for by name. A family that cannot decode so refuses it.
+        protocol_decoding: How the protocol runs Whisper. Other families have one way, and do not read it.
+    """
+
+    asr: AsrSource | None = None
+    lang: str = "en"
+    decoding: str | None = None
+    protocol_decoding: str = "greedy"
+    device: str | None = None
+    precision: str = "float32"
+    plain: bool = False
+
+    def runtime(self) -> "Runtime":
+        """The device and precision. This imports torch."""
+        from hf_ttseval.models.runtime import Runtime, pick_device
+
+        return Runtime(pick_device(self.device), self.precision)
+
+
+class Recogniser(ABC):
+    """One family. Building one and asking for its signature imports no torch, so that a cached run loads nothing."""
+
+    #: Longer clips are cut to this length.
+    window_seconds: int | None = None
+
+    def __init__(self, hearing: Hearing) -> None:
+        self.hearing = hearing
+
+    @abstractmethod
+    def signature_fields(self) -> dict[str, str]:
+        """Everything that can move a transcript, `asr` first, without local paths or secrets."""
+
+    @abstractmethod
+    def languages(self) -> Collection[str] | None:
+        """The codes of the languages that it hears; None if that cannot be known."""
+
+    @abstractmethod
+    def transcribe(self, clips: Sequence[Audio], drafts: Sequence[str] | None = None) -> list[str]:
+        """Raw transcripts, each of which depends on its clip alone. `drafts` may only serve speed.
+
+        Raises:
+            AudioError: It cannot hear one of the clips. The runner finds which, and fails that case alone.
+        """
+
+    def fetch(self) -> None:  # noqa: B027
+        """Get hold of weights and extras without loading them, or raise `UnavailableError`."""
+
+    def load(self) -> Any:  # noqa: B027
+        """Load the model, which stays loaded."""
+
+    def identity(self, rate: int, seconds: float) -> str:
+        """What the transcript of such a clip depends on, besides the clip. It keys the cache."""
+        return str({**self.signature_fields(), "lang": self.hearing.lang})
+
+    def check_language(self) -> None:
+        known, lang = self.languages(), self.hearing.lang
+        if known is not None and lang not in known:
+            heard = ", ".join(sorted(known)) if len(known) <= _LANGUAGES_SHOWN else f"{len(known)} others"
+            raise InputError(
+                f"{self.signature_fields()['asr']} does not know the language '{lang}', only {heard}. "
+                "Check --lang, or choose another --asr."
+            )
