@@ -22,8 +22,24 @@ class AudioError(InputError):
     """One clip cannot be scored. The message is the cause alone, without a path."""
 
 
+class UnusableCases(InputError):
+    """Some cases cannot be scored. `causes` is the message without its remedy."""
+
+    def __init__(self, causes: str, remedy: str = "") -> None:
+        super().__init__(f"{causes}\n{remedy}".strip())
+        self.causes = causes
+
+
+class UnknownFormat(InputError):
+    """A file is in none of the formats that are read."""
+
+
 class UnavailableError(TTSEvalError, RuntimeError):
     """Weights, an extra, a device or a service cannot be had."""
+
+
+class MissingExtra(UnavailableError):
+    """An optional dependency is not installed, or does not import."""
 
 
 class CheckFailed(TTSEvalError):
@@ -76,6 +92,6 @@ def import_extra(module: str, extra: str, purpose: str) -> ModuleType:
     try:
         return import_module(module)
     except (ImportError, OSError) as error:  # OSError: a wheel built for another torch
-        raise UnavailableError(
+        raise MissingExtra(
             f"{purpose} needs the '{extra}' extra ({brief(error)}). Install it with: {install_command(extra)}"
         ) from error

@@ -64,6 +64,12 @@ def to_json(value: Any) -> str:
     return json.dumps(value, indent=2, ensure_ascii=False, allow_nan=False) + "\n"
 
 
+def as_json(values: Mapping[str, Any]) -> dict[str, Any]:
+    """A user's settings as JSON can hold them: NumPy's numbers as numbers, and whatever else is foreign as text."""
+    plain = json.dumps(dict(values), default=lambda value: value.item() if hasattr(value, "item") else str(value))
+    return json.loads(plain, parse_constant=str)
+
+
 def to_jsonl(rows: Iterable[Mapping[str, Any]]) -> Iterator[str]:
     # ASCII, so that no reader mistakes U+2028 in a text for the end of a line.
     return (json.dumps(row, allow_nan=False) + "\n" for row in rows)

@@ -1,6 +1,6 @@
 """What a score was made with."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 
@@ -14,8 +14,13 @@ class Signature:
     def __str__(self) -> str:
         return "|".join([self.name, *(f"{key}:{value}" for key, value in self.fields.items())])
 
+    def without(self, keys: Collection[str]) -> "Signature":
+        return Signature(self.name, {key: value for key, value in self.fields.items() if key not in keys})
+
     def differences(self, other: "Signature") -> list[str]:
         """Each field that differs, as `key: ours against theirs`."""
+        if self.name != other.name:
+            return [f"scorer: {self.name} against {other.name}"]
         return [
             f"{key}: {self.fields.get(key, 'none')} against {other.fields.get(key, 'none')}"
             for key in {**self.fields, **other.fields}

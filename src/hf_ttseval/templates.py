@@ -1,4 +1,4 @@
-"""Filling in the templates of `cards/`, where users' text must stay text."""
+"""Markdown in which users' text stays text: the one escaper, and the templates of `cards/`."""
 
 import json
 import re
@@ -10,7 +10,7 @@ import jinja2
 from hf_ttseval.resources import data_dir
 
 # An underscore inside a word is no emphasis, and ids are full of them.
-_MARKDOWN = re.compile(r"[\\`*\[\]#|~$!{}]|(?<![^\W_])_|_(?![^\W_])|:(?=//)")
+_MARKDOWN = re.compile(r"[\\`*\[\]#|~$!{}@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)")
 _HTML = str.maketrans({"<": "&lt;", ">": "&gt;", "&": "&amp;"})
 
 
@@ -18,12 +18,16 @@ class Markdown(str):
     """Text that is Markdown already."""
 
 
+def one_line(text: str) -> str:
+    return re.sub(r"[\s\x00-\x1f\x7f-\x9f]+", " ", text)
+
+
 def plain(value: Any) -> str:
     """A value as one line of Markdown that shows exactly that value."""
     if isinstance(value, Markdown):
         return value
     text = "" if value is None else json.dumps(value, ensure_ascii=False) if isinstance(value, dict | list) else value
-    return _MARKDOWN.sub(r"\\\g<0>", " ".join(str(text).split())).translate(_HTML)
+    return _MARKDOWN.sub(r"\\\g<0>", one_line(str(text)).strip()).translate(_HTML)
 
 
 def _code(value: Any) -> Markdown:

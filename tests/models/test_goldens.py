@@ -10,8 +10,8 @@ from support.weights import DATA
 
 import hf_ttseval
 from hf_ttseval.audio import load_audio
+from hf_ttseval.scorers.choice import build_scorers
 from hf_ttseval.scorers.options import ScorerOptions
-from hf_ttseval.scorers.registry import build_scorers
 
 pytestmark = [pytest.mark.golden, pytest.mark.slow]
 
@@ -38,7 +38,7 @@ def recorded_clip(case):
 
 
 def measure(name, clips, **options):
-    (scorer,) = build_scorers(name, ScorerOptions(**options))
+    scorer = build_scorers(name, ScorerOptions(**options))[0].scorer
     return np.array(scorer.measure([load_audio(clip) for clip in clips], [""] * len(clips)))
 
 

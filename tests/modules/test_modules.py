@@ -91,7 +91,7 @@ def test_a_failed_clip_stops_the_call_or_gets_the_floor(peaks):
     [
         ("utmos", {"predictions": [QUIET]}, "no sampling rate"),
         ("utmos", {"predictions": []}, "nothing to score"),
-        ("utmos", {"predictions": [(QUIET, 16000)], "utmos_wieghts": "x"}, "nearest are: utmos_weights"),
+        ("utmos", {"predictions": [(QUIET, 16000)], "utmos_wieghts": "x"}, "Choose from: utmos_weights"),
         ("sim_o", {"predictions": [(QUIET, 16000)], "references": ["A text."]}, "Pass them as prompts="),
         ("wer_en_v2", {"transcripts": "abc", "references": "abc"}, "must be a list"),
         ("wer_en_v2", {"transcripts": ["a", 3], "references": ["a", "b"]}, r"transcripts\[1\]"),

@@ -91,7 +91,7 @@ def test_a_report_on_1088_long_noisy_cases_stays_under_15_mb(tmp_path):
 
 
 def test_word_errors_count_once_a_clip_and_skip_clips_without_speech(scored):
-    found = word_errors([[run.rows] for run in scored.values()])
+    found = word_errors([[run.rows] for run in scored.values()], "")
     counts = {(error.target, error.heard): error.counts for errors in found.values() for error in errors}
     assert counts["river", "liver"] == counts["", "more"] == [0, 1]
     assert ("nobody", "") not in counts and ("gone", "") not in counts

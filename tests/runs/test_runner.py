@@ -181,7 +181,7 @@ def test_silence_is_flagged(tones):
     ("arguments", "message"),
     [
         (("--metrics", "wre"), "Choose from: wer"),
-        (("--metrics", "sim_o"), "no prompt audio"),
+        (("--metrics", "loudness,sim_o"), "no prompt audio"),
         (("--ground-truth",), "not both"),
         (("--limit", "0"), "at least 1"),
         (("--meta", "seed"), "KEY=VALUE"),

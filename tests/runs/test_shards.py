@@ -4,13 +4,13 @@ from hypothesis import strategies as st
 
 import hf_ttseval
 from hf_ttseval import load_run
-from hf_ttseval.runs.shards import take_shard
+from hf_ttseval.runs.selection import Selection
 
 
 @given(st.integers(1, 200), st.integers(1, 40))
 def test_shards_partition_a_list_evenly(count, total):
     total = min(total, count)
-    shards = [take_shard(range(count), number, total) for number in range(1, total + 1)]
+    shards = [Selection(shard=f"{number}/{total}").of(range(count)) for number in range(1, total + 1)]
     assert [case for shard in shards for case in shard] == list(range(count))
     assert max(map(len, shards)) - min(map(len, shards)) <= 1
 

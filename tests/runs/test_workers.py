@@ -6,17 +6,17 @@ from importlib.util import find_spec
 import psutil
 import pytest
 from support.loudness import measured
+from support.ray_cluster import loopback_cluster
 
 from hf_ttseval import InputError, load_run
-from hf_ttseval.runs.ray_cluster import connected_ray
-from hf_ttseval.runs.workers import RayWorkers
-
-needs_ray = pytest.mark.skipif(find_spec("ray") is None, reason="needs the ray extra")
+from hf_ttseval.runs.ray_cluster import RayWorkers, choose_measurer
+from hf_ttseval.runs.workers import LocalWorkers
 
 
-@needs_ray
 @pytest.mark.slow
-def test_two_workers_with_one_killed_give_the_same_rows(ttseval, command, tmp_path, log):
+@pytest.mark.floors
+def test_two_workers_with_one_killed_give_the_same_rows(ttseval, command, tmp_path, log, monkeypatch):
+    monkeypatch.setitem(sys.modules, "ray", None)
     outcome = ttseval(
         *command("--workers", 2, "--batch-size", 2, "--device", "cpu", "--scorer-option", "loudness.die_at=5")
     )
@@ -28,20 +28,48 @@ def test_two_workers_with_one_killed_give_the_same_rows(ttseval, command, tmp_pa
     assert load_run(tmp_path / "run").rows == load_run(tmp_path / "here").rows
 
 
-@needs_ray
 @pytest.mark.slow
-def test_a_cluster_is_joined_by_address_and_ours_keeps_to_this_machine(command, tmp_path, log):
-    with connected_ray() as ray:
-        address = ray.get_runtime_context().gcs_address
+def test_workers_do_not_run_the_callers_script_again(tones, tmp_path):
+    (tmp_path / "train.py").write_text(
+        "import hf_ttseval\n"
+        "print('started')\n"
+        "run = hf_ttseval.score('wavs', 'list.jsonl', metrics='loudness', workers=2, device='cpu')\n"
+        "print(round(run['loudness'], 3))\n"
+    )
+    done = subprocess.run(
+        [sys.executable, tmp_path / "train.py"], cwd=tones, capture_output=True, text=True, check=True
+    )
+    assert done.stdout.split() == ["started", "0.345"]
+
+
+def test_each_local_worker_gets_a_gpu_of_its_own():
+    assert LocalWorkers().devices(None, lambda: 3, 64) == ["cuda:0", "cuda:1", "cuda:2"]
+    assert LocalWorkers(2).devices("cpu", lambda: 3, 64) == ["cpu", "cpu"]
+    with pytest.raises(InputError, match="there are 3 GPUs"):
+        LocalWorkers(4).devices(None, lambda: 3, 64)
+    with pytest.raises(InputError, match="--device cuda:1 cannot apply"):
+        LocalWorkers(2).devices("cuda:1", lambda: 3, 64)
+
+
+@pytest.mark.parametrize("address", ["", "local"])
+def test_an_address_that_would_start_ray_means_local_workers(address):
+    assert choose_measurer(2, address) == LocalWorkers(2)
+
+
+@pytest.mark.skipif(find_spec("ray") is None, reason="needs the ray extra")
+@pytest.mark.slow
+def test_a_cluster_is_joined_by_address_and_survives_a_killed_actor(command, tmp_path, log):
+    with loopback_cluster() as address:
         scripts = [word for child in psutil.Process().children(recursive=True) for word in child.cmdline()[:3]]
         assert address.startswith("127.0.0.1:") and not any(word.endswith("dashboard.py") for word in scripts)
-        subprocess.run([sys.executable, "-m", "hf_ttseval", *command("--ray", address, "--device", "cpu")], check=True)
-    assert load_run(tmp_path / "run")["loudness"] == pytest.approx(0.345, abs=1e-3) and len(measured(log)) == 12
+        flags = ("--ray", address, "--device", "cpu", "--scorer-option", "loudness.die_at=5")
+        subprocess.run([sys.executable, "-m", "hf_ttseval", *command(*flags)], check=True)
+    assert load_run(tmp_path / "run")["loudness"] == pytest.approx(0.345, abs=1e-3) and len(measured(log)) == 13
 
 
 def test_a_cluster_gets_one_actor_for_each_gpu():
     cluster = {"CPU": 64, "GPU": 8, "node:a": 1, "node:b": 1, "node:__internal_head__": 1}
-    assert RayWorkers()._plan(cluster, None) == (8, {"num_gpus": 1})
-    assert RayWorkers(4)._plan(cluster, "cpu") == (4, {"num_cpus": 16})
+    assert RayWorkers().plan(cluster, None) == (8, {"num_gpus": 1})
+    assert RayWorkers(4).plan(cluster, "cpu") == (4, {"num_cpus": 16})
     with pytest.raises(InputError, match="Ray has 8 GPUs"):
-        RayWorkers(9)._plan(cluster, None)
+        RayWorkers(9).plan(cluster, None)

@@ -2,37 +2,46 @@
 
 import hashlib
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from hf_ttseval.acting.calibration import Calibration
+from hf_ttseval.acting.calibration import Calibration, load_calibration
 from hf_ttseval.acting.take import Take
 from hf_ttseval.errors import InputError
 from hf_ttseval.files import PathLike, check_format, read_json, read_jsonl, to_json, to_jsonl, write_files
+from hf_ttseval.runs.folder import RESULTS, SUMMARY, Run
 
 FORMAT = 1
 KIND = "acting-scores"
-RESULTS = "results.jsonl"
 MEASUREMENTS_FILE = "measurements.jsonl"
-SUMMARY = "summary.json"
+_CALIBRATION = "used-calibration"
 
 
-@dataclass(frozen=True)
-class ActingScores:
-    """A row for each take in the order given, and the `summary` of them."""
+@dataclass(frozen=True, repr=False, init=False)
+class ActingScores(Run):
+    """A run with a row for each take in the order given. It also keeps the `takes`, with their measurements."""
 
-    rows: list[dict[str, Any]] = field(repr=False)
-    summary: dict[str, Any] = field(repr=False)
-    takes: list[Take] = field(repr=False)
+    takes: list[Take] = field(default_factory=list)
     calibration: Calibration | None = None
+
+    def __init__(
+        self,
+        rows: Iterable[Mapping[str, Any]],
+        summary: Mapping[str, Any],
+        takes: list[Take],
+        calibration: Calibration | None = None,
+        folder: Path | None = None,
+    ) -> None:
+        super().__init__(summary, rows, folder)
+        vars(self).update(takes=takes, calibration=calibration)
 
     @property
     def scores(self) -> list[float | None]:
         return [row["acting_reward"] for row in self.rows]
 
-    def save(self, out: PathLike) -> None:
+    def save(self, out: PathLike) -> "ActingScores":
         """Write the folder, replacing earlier acting scores there. A failure leaves those whole."""
         check_destination(out)
         digests: dict[str, str] = {}
@@ -45,28 +54,35 @@ class ActingScores:
             MEASUREMENTS_FILE: _digested(to_jsonl(measurements), MEASUREMENTS_FILE, digests),
         }
         if self.calibration:
-            name = f"used-calibration{self.calibration.suffix}"
+            name = f"{_CALIBRATION}{self.calibration.suffix}"
             files[name], digests[name] = self.calibration.content, self.calibration.sha256
         write_files(out, {**files, SUMMARY: self._summary_text(digests)})
+        return ActingScores(self.rows, self.summary, self.takes, self.calibration, Path(out))
 
     def _summary_text(self, digests: dict[str, str]) -> Iterator[str]:
         """Lazy, since the digests are known only once the other files are written."""
         yield to_json({**self.summary, "files": digests})
 
 
-def check_destination(out: PathLike) -> None:
-    """Refuse, before any work, a folder that cannot be written or whose other results would be replaced."""
+def check_destination(out: PathLike) -> Mapping[str, Any]:
+    """Refuse a folder that cannot be written or whose other results would be replaced. Returns its summary so far."""
     folder = Path(out).absolute()
     existing = next(path for path in (folder, *folder.parents) if path.exists())
     if not existing.is_dir() or not os.access(existing, os.W_OK):
         raise InputError(f"Cannot write in {out}: {existing} is not a writable folder. Choose another --out.")
     if present := [name for name in (RESULTS, MEASUREMENTS_FILE, SUMMARY) if (folder / name).exists()]:
         try:
-            read_summary(folder)
+            return read_summary(folder)
         except InputError:
             raise InputError(
                 f"{out} holds a {present[0]} that is not from acting scores. Choose another --out."
             ) from None
+    return {}
+
+
+def used_calibration(folder: Path, summary: Mapping[str, Any]) -> Calibration | None:
+    used = [folder / name for name in summary["files"] if name.startswith(_CALIBRATION)]
+    return load_calibration(used[0]) if used else None
 
 
 def read_summary(folder: Path) -> dict[str, Any]:

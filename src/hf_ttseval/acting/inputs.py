@@ -12,7 +12,7 @@ from hf_ttseval.acting.request import Request, read_request
 from hf_ttseval.acting.take import Take, read_take
 from hf_ttseval.acting.values import as_id
 from hf_ttseval.audio import AUDIO_SUFFIXES, Clip
-from hf_ttseval.errors import InputError
+from hf_ttseval.errors import InputError, UnknownFormat
 from hf_ttseval.files import PathLike
 from hf_ttseval.lists.formats import read_records, table_rows
 from hf_ttseval.lists.records import MAX_CASES, comparable_id
@@ -109,9 +109,10 @@ def _records(source: Any, kind: str) -> Iterator[tuple[str, Any]]:
     if isinstance(source, str | os.PathLike):
         try:
             return read_records(Path(source).expanduser(), text_field="id")
-        except InputError as error:
-            expected = f"not a file of {kind}. Expected JSON lines, a JSON array, or a table with an 'id' column."
-            raise InputError(re.sub("not a known list format.*", expected, str(error))) from None
+        except UnknownFormat:
+            raise InputError(
+                f"{source} is not a file of {kind}. Expected JSON lines, a JSON array, or a table with an 'id' column."
+            ) from None
     if isinstance(source, Mapping) or not isinstance(source, Iterable):
         raise InputError(f"The {kind} must be a file or a list, not {type(source).__name__}.")
     return ((f"{kind}[{index}]", record) for index, record in enumerate(table_rows(source)))

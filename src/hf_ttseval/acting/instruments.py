@@ -1,8 +1,8 @@
-"""The scorer behind each measurement. Naming one loads nothing; its networks load on first use."""
+"""The instrument behind each measurement. Naming one loads nothing; its networks load on first use."""
 
 import hashlib
-from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from abc import abstractmethod
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -13,130 +13,134 @@ from hf_ttseval.acting.options import DEFAULT_ALIGNER, MeasureOptions
 from hf_ttseval.acting.vocabulary import DIMENSIONS, HEADS, QUALITIES
 from hf_ttseval.audio import MODEL_RATE, Audio
 from hf_ttseval.errors import UnavailableError
+from hf_ttseval.lists.case import Case
 from hf_ttseval.models.laion_repos import LaionRepo
 from hf_ttseval.models.loaded import keep_loaded
 from hf_ttseval.models.pretrained import Pretrained
 from hf_ttseval.recognisers.base import Hearing, Recogniser
 from hf_ttseval.recognisers.registry import open_recogniser
+from hf_ttseval.scorers.instrument import ClipFacts, Instrument, Sample
+from hf_ttseval.signature import Signature
 from hf_ttseval.text.numbers import spell_numbers
 
 _WINDOW = 30 * MODEL_RATE
-_TRANSCRIBED_TOGETHER = 8
+_EMBEDDINGS_KEPT = 50_000
 
 
-class Instrument(ABC):
-    def __init__(self, options: MeasureOptions) -> None:
-        self.options = options
+class TakeInstrument(Instrument):
+    """A case brings its question in `extra`, under the instrument's name."""
+
+    Config = MeasureOptions
+    config: MeasureOptions
 
     @cached_property
     def label(self) -> str:
-        """The models and settings, as the signature shows them."""
+        """The models and settings, as the reward's signature shows them."""
         return ",".join(self._parts())
+
+    @cached_property
+    def signature(self) -> Signature:
+        return Signature(self.name, {"models": self.label})
 
     @abstractmethod
     def _parts(self) -> list[str]: ...
 
-    @abstractmethod
-    def measure(self, audios: Iterable[Audio], questions: Sequence[Any]) -> list[Any]:
-        """One JSON value for each take, or `UnavailableError`."""
-
-    def objection(self, question: Any) -> str | None:
-        """Why it cannot measure this take."""
-        return None
+    def question(self, case: Case) -> Any:
+        return case.extra[self.name]
 
     @cached_property
     def runtime(self) -> Any:
-        return self.options.scorer_options().runtime()
+        return self.options.runtime()
 
     def _repo(self, name: str) -> LaionRepo:
-        return LaionRepo(name, self.options.laion_models)
+        return LaionRepo(name, self.config.laion_models)
 
     def _window(self, audio: Audio) -> np.ndarray:
-        return audio.mono_16k[:_WINDOW] if self.options.long_audio == "start" else audio.mono_16k[-_WINDOW:]
+        return audio.mono_16k[:_WINDOW] if self.config.long_audio == "start" else audio.mono_16k[-_WINDOW:]
 
 
-class _Transcripts(Instrument):
-    def _parts(self) -> list[str]:
-        return list(self._recogniser("en").signature_fields().values())
-
-    def measure(self, audios: Iterable[Audio], questions: Sequence[Any]) -> list[Any]:
-        transcripts: list[str] = []
-        clips = iter(audios)
-        for start in range(0, len(questions), _TRANSCRIBED_TOGETHER):
-            batch = [(next(clips), lang, text) for lang, text in questions[start : start + _TRANSCRIBED_TOGETHER]]
-            heard: dict[Audio, str] = {}
-            # What Whisper invents on silence must not open the empty gate.
-            for lang in {lang for audio, lang, _ in batch if not audio.silent}:
-                chosen = {audio: text for audio, spoken, text in batch if spoken == lang and not audio.silent}
-                heard.update(zip(chosen, self._recogniser(lang).transcribe([*chosen], [*chosen.values()]), strict=True))
-            transcripts += [heard.get(audio, "").strip() for audio, _, _ in batch]
-        return transcripts
+class _Transcripts(TakeInstrument):
+    name = "acting_asr_text"
 
     @cached_property
-    def _recognisers(self) -> dict[str, Recogniser]:
-        return {}
+    def _recogniser(self) -> Recogniser:
+        return open_recogniser(Hearing(self.config.asr, self.options.lang or "en", device=self.options.device))
 
-    def _recogniser(self, lang: str) -> Recogniser:
-        return self._recognisers.setdefault(
-            lang, open_recogniser(Hearing(self.options.asr, lang, device=self.options.device))
-        )
+    def _parts(self) -> list[str]:
+        return list(self._recogniser.signature_fields().values())
+
+    def fetch(self) -> None:
+        self._recogniser.fetch()
+
+    def load(self) -> Any:
+        return self._recogniser.load()
+
+    def measurement_identity(self, facts: ClipFacts) -> str:
+        return self._recogniser.identity(facts.rate, facts.seconds)
+
+    def measure(self, clips: Sequence[Audio], texts: Sequence[str]) -> list[Any]:
+        # What a recogniser invents on silence must not open the empty gate.
+        audible = {clip: text for clip, text in zip(clips, texts, strict=True) if not clip.silent}
+        transcripts = self._recogniser.transcribe([*audible], [*audible.values()]) if audible else []
+        heard = dict(zip(audible, transcripts, strict=True))
+        return [heard.get(clip, "").strip() for clip in clips]
 
 
-class _SentenceTimes(Instrument):
+class _SentenceTimes(TakeInstrument):
+    name = "acting_sentence_seconds"
+
     @cached_property
     def _source(self) -> Pretrained:
-        return Pretrained.resolve(self.options.aligner, "--aligner")
+        return Pretrained.resolve(self.config.aligner, "--aligner")
 
     def _parts(self) -> list[str]:
-        return [self._source.label, "ctc-1", f"confidence={self.options.alignment_confidence:g}"]
+        return [self._source.label, "ctc-1", f"confidence={self.config.alignment_confidence:g}"]
 
-    def objection(self, question: Any) -> str | None:
-        if question[0] != "en" and self.options.aligner == DEFAULT_ALIGNER:
-            return f"the default aligner knows only English. Give --aligner a CTC model for '{question[0]}'."
+    def objection(self, case: Case) -> str | None:
+        if case.lang != "en" and self.config.aligner == DEFAULT_ALIGNER:
+            return f"the default aligner knows only English. Give --aligner a CTC model for '{case.lang}'."
         return None
 
-    def measure(self, audios: Iterable[Audio], questions: Sequence[Any]) -> list[Any]:
+    def measure_samples(self, samples: Sequence[Sample]) -> list[Any]:
         from hf_ttseval.models.aligner import Aligner
 
         identity = (self._source.label, self.runtime)
         aligner = keep_loaded("aligner", identity, lambda: Aligner(self._source.fetch(), self.runtime))
         times = []
-        for audio, (lang, passages) in zip(audios, questions, strict=True):
+        for sample in samples:
+            lang, passages = sample.question
             texts = [spell_numbers(text.lower()) if lang == "en" else text for text, _ in passages]
-            spans = aligner.align(audio.mono_16k, texts)
+            spans = aligner.align(sample.audio.mono_16k, texts)
             times.append([self._seconds(span) for span, (_, timed) in zip(spans, passages, strict=True) if timed])
         return times
 
     def _seconds(self, span: Any) -> float | None:
-        aligned = span is not None and span.confidence >= self.options.alignment_confidence
+        aligned = span is not None and span.confidence >= self.config.alignment_confidence
         return round(span.end - span.start, 3) if aligned else None
 
 
-class _Emotions(Instrument):
+class _Emotions(TakeInstrument):
+    name = "acting_emotions"
+    batch_seconds_per_clip = 30
+
     def _parts(self) -> list[str]:
         repos = [self._repo("BUD-E-Whisper"), self._repo("Empathic-Insight-Voice-Plus")]
-        return [*(repo.label() for repo in repos), f"{self.options.long_audio}-30s"]
+        return [*(repo.label() for repo in repos), f"{self.config.long_audio}-30s"]
 
-    def measure(self, audios: Iterable[Audio], questions: Sequence[Any]) -> list[Any]:
+    def measure_samples(self, samples: Sequence[Sample]) -> list[Any]:
         folder = self._repo("BUD-E-Whisper").model_folder()
         files = [self._repo("Empathic-Insight-Voice-Plus").file(f"model_{head}_best.pth") for head in HEADS]
         from hf_ttseval.models.laion_emotion import EmotionScorer
 
         # It shares its place with the burst locator, so that only one of the two encoders is ever in memory.
         scorer = keep_loaded("acting-encoder", (self.label, self.runtime), lambda: EmotionScorer(folder, self.runtime))
-        scores = scorer.score(map(self._window, audios), len(questions), files)
+        scores = scorer.score((self._window(sample.audio) for sample in samples), len(samples), files)
         return [dict(zip(HEADS, row, strict=True)) for row in scores]
 
 
-class _OnEmbeddings(Instrument):
-    """Shares `embeddings`, by audio, with the other instruments of its run."""
-
-    def __init__(self, options: MeasureOptions, embeddings: dict[bytes, Any]) -> None:
-        super().__init__(options)
-        self._embeddings = embeddings
-
+class _OnEmbeddings(TakeInstrument):
     def _tower_label(self) -> str:
-        if not self.options.trust_remote_code:
+        if not self.config.trust_remote_code:
             raise UnavailableError("laion/voiceclap-commercial runs its own code. Allow that with --trust-remote-code.")
         return self._repo("voiceclap-commercial").label()
 
@@ -150,55 +154,63 @@ class _OnEmbeddings(Instrument):
         )
 
     def _embedding(self, audio: Audio) -> Any:
-        if (key := hashlib.sha256(audio.encoded).digest()) not in self._embeddings:
-            self._embeddings[key] = self._tower.embed_clip(self._window(audio))
-        return self._embeddings[key]
+        """Kept with the tower, so that the instruments on it embed a take once between them."""
+        identity = (self._tower_label(), self.runtime, self.config.long_audio)
+        known: dict[bytes, Any] = keep_loaded("voiceclap-embeddings", identity, dict)
+        if (key := hashlib.sha256(audio.encoded).digest()) not in known:
+            if len(known) == _EMBEDDINGS_KEPT:
+                del known[next(iter(known))]
+            known[key] = self._tower.embed_clip(self._window(audio))
+        return known[key]
 
 
 class _Dimensions(_OnEmbeddings):
+    name = "acting_dimensions"
     _REPO = "voicenet-dimension-predictors-commercial"
 
     def _parts(self) -> list[str]:
-        return [self._tower_label(), self._repo(self._REPO).label(), f"{self.options.long_audio}-30s"]
+        return [self._tower_label(), self._repo(self._REPO).label(), f"{self.config.long_audio}-30s"]
 
-    def measure(self, audios: Iterable[Audio], questions: Sequence[Any]) -> list[Any]:
-        files = {code: self._repo(self._REPO).file(f"regression/{code}.pt") for code in set().union(*questions)}
+    def measure_samples(self, samples: Sequence[Sample]) -> list[Any]:
+        codes = {code for sample in samples for code in sample.question}
+        files = {code: self._repo(self._REPO).file(f"regression/{code}.pt") for code in codes}
         from hf_ttseval.models.laion_voice import RegressionHead
 
         heads = {code: RegressionHead(file, DIMENSIONS[code]) for code, file in files.items()}
-        embeddings = map(self._embedding, audios)
-        return [
-            {code: heads[code](vector) for code in codes} for vector, codes in zip(embeddings, questions, strict=True)
-        ]
+        return [{code: heads[code](self._embedding(each.audio)) for code in each.question} for each in samples]
 
 
 class _Genuineness(_OnEmbeddings):
+    name = "acting_genuineness"
     _REPO, _FILE, _TOP = "voiceclap-commercial-genuineness", "genuineness_head.pt", QUALITIES["genuineness"]
 
     def _parts(self) -> list[str]:
-        return [self._tower_label(), self._repo(self._REPO).label(), f"{self.options.long_audio}-30s"]
+        return [self._tower_label(), self._repo(self._REPO).label(), f"{self.config.long_audio}-30s"]
 
-    def measure(self, audios: Iterable[Audio], questions: Sequence[Any]) -> list[Any]:
+    def measure_samples(self, samples: Sequence[Sample]) -> list[Any]:
         file = self._repo(self._REPO).file(self._FILE)
         from hf_ttseval.models.laion_voice import RegressionHead
 
         head = RegressionHead(file, self._TOP)
-        return [head(self._embedding(audio)) for audio in audios]
+        return [head(self._embedding(sample.audio)) for sample in samples]
 
 
 class _Blend(_Genuineness):
+    name = "acting_blend"
     _REPO, _FILE, _TOP = "voiceclap-commercial-vocalburst-blend", "blend_head_commercial.pt", QUALITIES["blend"]
 
 
 class _Bursts(_OnEmbeddings):
+    name = "acting_bursts"
+
     @property
     def _classifier_repo(self) -> LaionRepo:
-        return self._repo(f"vocal-burst-detector-{self.options.burst_classifier}")
+        return self._repo(f"vocal-burst-detector-{self.config.burst_classifier}")
 
     def _parts(self) -> list[str]:
         return [self._tower_label(), self._repo("vocalburst-locator").label(), self._classifier_repo.label()]
 
-    def measure(self, audios: Iterable[Audio], questions: Sequence[Any]) -> list[Any]:
+    def measure_samples(self, samples: Sequence[Sample]) -> list[Any]:
         file = self._repo("vocalburst-locator").file("model_v2.pt")
         from hf_ttseval.models.laion_bursts import BurstLocator
 
@@ -206,27 +218,25 @@ class _Bursts(_OnEmbeddings):
         locator = keep_loaded("acting-encoder", (self.label, self.runtime), lambda: BurstLocator(file, self.runtime))
         return [
             [[classifier.label(wave, start, end, self._tower.embed), start] for start, end in locator.locate(wave)]
-            for wave in (audio.mono_16k for audio in audios)
+            for wave in (sample.audio.mono_16k for sample in samples)
         ]
 
     def _classifier(self) -> Any:
         from hf_ttseval.models.laion_bursts import EnsembleClassifier, TaxonomyClassifier
 
         repo = self._classifier_repo
-        if self.options.burst_classifier == "commercial":
+        if self.config.burst_classifier == "commercial":
             return EnsembleClassifier([repo.file(f"vocal_burst_mlp_prod_s{seed}.pt") for seed in range(5)])
         masked = {"blowing a kiss", *(label for label, group in GROUP_OF.items() if group == "body")}
         return TaxonomyClassifier(repo.file("vocal_burst_mlp_v2.pt"), [*GROUP_OF, NO_BURST], masked)
 
 
-def build_instruments(options: MeasureOptions) -> dict[str, Instrument]:
-    embeddings: dict[bytes, Any] = {}
-    return {
-        "asr_text": _Transcripts(options),
-        "sentence_seconds": _SentenceTimes(options),
-        "emotions": _Emotions(options),
-        "dimensions": _Dimensions(options, embeddings),
-        "genuineness": _Genuineness(options, embeddings),
-        "blend": _Blend(options, embeddings),
-        "bursts": _Bursts(options, embeddings),
-    }
+INSTRUMENTS: dict[str, type[TakeInstrument]] = {
+    "asr_text": _Transcripts,
+    "sentence_seconds": _SentenceTimes,
+    "emotions": _Emotions,
+    "dimensions": _Dimensions,
+    "genuineness": _Genuineness,
+    "blend": _Blend,
+    "bursts": _Bursts,
+}

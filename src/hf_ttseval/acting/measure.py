@@ -1,44 +1,143 @@
 """Filling in, from their audio, the measurements that takes need and do not bring."""
 
-import hashlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from hf_ttseval.acting.bursts import Burst
-from hf_ttseval.acting.instruments import Instrument, build_instruments
+from hf_ttseval.acting.instruments import INSTRUMENTS, TakeInstrument
 from hf_ttseval.acting.options import MeasureOptions
 from hf_ttseval.acting.request import Request
 from hf_ttseval.acting.take import Take
-from hf_ttseval.audio import Audio, Clip, decode
 from hf_ttseval.cache import Store
-from hf_ttseval.errors import AudioError, InputError, UnavailableError
-from hf_ttseval.files import sha256_json
+from hf_ttseval.errors import UnavailableError
+from hf_ttseval.lists.case import Case
 from hf_ttseval.lists.language import language_code
 from hf_ttseval.progress import Progress
+from hf_ttseval.runs.jobs import Measurer
+from hf_ttseval.runs.measurements import Measurements
+from hf_ttseval.runs.pipeline import report_scorer_failures
+from hf_ttseval.runs.preflight import CheckedCase, Fault, inspect_clip, refuse_failures
+from hf_ttseval.scorers.options import ScorerOptions
 
 CALIBRATED = ("emotions", "genuineness", "blend")
-
-#: A take, with what its scorer must know besides the audio.
-Job = tuple[Take, Any]
-Plan = Mapping[str, Sequence[Job]]
+_ALLOW_FLAG = "--allow-failed (in Python, allow_failed=True)"
 
 
-def plan_measurements(pairs: Iterable[tuple[Take, Request | None]], options: MeasureOptions) -> Plan:
-    """The jobs of each measurement. A take without a request belongs to a calibration corpus."""
-    plan: dict[str, list[Job]] = {name: [] for name in options.measure}
-    lang = language_code(options.lang or "en")
-    for take, request in pairs:
-        if take.audio and not take.failed:
-            needs = _needs(take, request, lang) if request else dict.fromkeys(CALIBRATED)
-            for name in plan.keys() & needs:
-                if name == "dimensions" or not take.has(name):
-                    plan[name].append((take, needs[name]))
-    return {name: jobs for name, jobs in plan.items() if jobs}
+@dataclass
+class _Planned:
+    """A take, with what each measurement that it lacks must know besides the audio."""
+
+    take: Take
+    questions: dict[str, Any]
+    checked: CheckedCase
+
+    def fail(self, fault: Fault) -> None:
+        self.checked.faults["take"] = fault
+        self.take.failed, self.take.error = True, fault.cause
 
 
-def _needs(take: Take, request: Request, default_lang: str) -> dict[str, Any]:
-    lang = request.lang or default_lang
-    needs: dict[str, Any] = {"asr_text": [lang, request.script.text], "genuineness": None}
+class Measuring:
+    """Passes takes through the runner, one instrument at a time. A calibration corpus has no requests."""
+
+    def __init__(
+        self, pairs: Sequence[tuple[Take, Request | None]], options: MeasureOptions, store: Store, progress: Progress
+    ) -> None:
+        self._options, self._store, self._progress = options, store, progress
+        lang = language_code(options.lang or "en")
+        self._plan = [
+            _Planned(take, questions, CheckedCase(_case(take, request, lang, questions), None))
+            for take, request in pairs
+            if (questions := _questions(take, request, lang, options.measure))
+        ]
+        self.planned = {name for each in self._plan for name in each.questions}
+
+    def check_audio(self, allow_failed: bool) -> None:
+        """Check each clip that is to be measured, before any model loads, and note its digest and length."""
+        for done, each in enumerate(self._plan, 1):
+            assert each.take.audio is not None
+            if isinstance(found := inspect_clip(each.take.audio, self._store), Fault):
+                each.fail(found)
+            else:
+                each.checked = CheckedCase(each.checked.case, found)
+                each.take.audio_sha256, each.take.audio_seconds = found.facts.sha256, found.facts.seconds
+            self._progress("Checking audio", done, len(self._plan))
+        if not allow_failed:
+            refuse_failures([each.checked for each in self._plan], _ALLOW_FLAG)
+
+    def complete(self, measurer: Measurer, allow_failed: bool) -> dict[str, str]:
+        """Returns why each unavailable instrument was so. The takes that needed it go without that measurement."""
+        unavailable: dict[str, str] = {}
+        for name in self._options.measure:
+            for lang, planned in self._by_language(name).items():
+                options = ScorerOptions(
+                    lang=lang,
+                    device=self._options.device,
+                    batch_size=self._options.chunk_size if name == "emotions" else None,
+                    scorer_options=dict(self._options),
+                )
+                try:
+                    self._measure(name, INSTRUMENTS[name](options), planned, measurer)
+                except UnavailableError as error:
+                    if options.device:
+                        options.runtime()  # a wrong --device is the user's to mend, not a missing instrument
+                    unavailable[name] = str(error)
+                    for each in planned:
+                        each.take.unavailable[name] = str(error)
+        if not allow_failed:
+            report_scorer_failures([each.checked for each in self._plan], _ALLOW_FLAG)
+        return unavailable
+
+    def _by_language(self, name: str) -> dict[str | None, list[_Planned]]:
+        """Only a recogniser is built for one language."""
+        groups = defaultdict(list)
+        for each in self._plan:
+            if name in each.questions and not each.take.failed:
+                groups[each.checked.case.lang if name == "asr_text" else None].append(each)
+        return groups
+
+    def _measure(self, name: str, instrument: TakeInstrument, planned: Sequence[_Planned], measurer: Measurer) -> None:
+        able = []
+        for each in planned:
+            if objection := instrument.objection(each.checked.case):
+                each.take.unavailable[name] = objection
+            else:
+                able.append(each)
+        measurements = Measurements({name: instrument}, self._store)
+        measurements.complete([each.checked for each in able], measurer, self._progress, name)
+        for each in able:
+            if isinstance(measured := measurements.of(each.checked, name), Fault):
+                each.fail(measured)
+            else:
+                _record(each.take, name, measured[0].value, instrument.label)
+
+
+def _record(take: Take, name: str, value: Any, label: str) -> None:
+    if name == "dimensions":
+        value = {**value, **take.dimensions}
+    setattr(take, name, [Burst(*burst) for burst in value] if name == "bursts" else value)
+    take.scorers[name] = label
+    take.unavailable.pop(name, None)
+
+
+def _case(take: Take, request: Request | None, default_lang: str, questions: dict[str, Any]) -> Case:
+    asked = {INSTRUMENTS[name].name: question for name, question in questions.items()}
+    text, lang = (request.script.text, request.lang) if request else ("", None)
+    return Case(str(take.id), text, lang=lang or default_lang, extra=asked)
+
+
+def _questions(take: Take, request: Request | None, default_lang: str, allowed: Sequence[str]) -> dict[str, Any]:
+    if not take.audio or take.failed:
+        return {}
+    needs = _needs(take, request, request.lang or default_lang) if request else dict.fromkeys(CALIBRATED)
+    return {
+        name: asked for name, asked in needs.items() if name in allowed and (name == "dimensions" or not take.has(name))
+    }
+
+
+def _needs(take: Take, request: Request, lang: str) -> dict[str, Any]:
+    needs: dict[str, Any] = {"asr_text": None, "genuineness": None}
     if request.script.sentences:
         passages = [[passage.text, passage.seconds is not None] for passage in request.script.passages]
         needs["sentence_seconds"] = [lang, passages]
@@ -49,71 +148,3 @@ def _needs(take: Take, request: Request, default_lang: str) -> dict[str, Any]:
     if request.bursts:
         needs.update(bursts=None, blend=None)
     return needs
-
-
-def check_audio(takes: Sequence[Take], plan: Plan, allow_failed: bool, progress: Progress) -> None:
-    """Decode each clip that is to be measured, before any model loads, and note its digest and length."""
-    planned = list({id(take): take for jobs in plan.values() for take, _ in jobs}.values())
-    unusable = []
-    for done, take in enumerate(planned, 1):
-        try:
-            audio = _audio(take)
-            take.audio_sha256, take.audio_seconds = hashlib.sha256(audio.encoded).hexdigest(), audio.seconds
-        except AudioError as error:
-            take.failed, take.error = True, str(error)
-            unusable.append(take)
-        progress("Checking audio", done, len(planned))
-    if unusable and not allow_failed:
-        first = unusable[0]
-        raise InputError(
-            f"{len(unusable)} of {len(takes)} takes have no usable audio (first: "
-            f"{(first.audio and first.audio.path) or first.id}: {first.error}). "
-            "Replace them, or pass --allow-failed (in Python, allow_failed=True) to count them as failed."
-        )
-
-
-def measure(plan: Plan, options: MeasureOptions, store: Store, progress: Progress) -> dict[str, str]:
-    """Run one scorer at a time, a chunk at a time. Returns why each unavailable scorer was so."""
-    unavailable: dict[str, str] = {}
-    instruments = build_instruments(options)
-    for name, planned in plan.items():
-        jobs = [job for job in planned if not job[0].failed]
-        for start in range(0, len(jobs), options.chunk_size):
-            progress(name, start, len(jobs))
-            try:
-                _measure_chunk(name, instruments[name], jobs[start : start + options.chunk_size], store)
-            except UnavailableError as error:
-                if options.device:
-                    options.scorer_options().runtime()  # a wrong --device is the user's to mend, not a missing scorer
-                unavailable[name] = str(error)
-                for take, _ in jobs[start:]:
-                    take.unavailable[name] = str(error)
-                break
-        if jobs:
-            progress(name, len(jobs), len(jobs))
-    return unavailable
-
-
-def _measure_chunk(name: str, instrument: Instrument, jobs: Sequence[Job], store: Store) -> None:
-    for take, question in jobs:
-        if objection := instrument.objection(question):
-            take.unavailable[name] = objection
-    jobs = [job for job in jobs if not instrument.objection(job[1])]
-    keys = [(f"acting_{name}", sha256_json([instrument.label, take.audio_sha256, asked])) for take, asked in jobs]
-    values = {key: store.get(key) for key in keys}
-    if new := {key: job for key, job in zip(keys, jobs, strict=True) if values[key] is None}:
-        # Decoded one by one, so that a chunk of long takes is never in memory at once.
-        audios = (_audio(take) for take, _ in new.values())
-        for key, value in zip(new, instrument.measure(audios, [asked for _, asked in new.values()]), strict=True):
-            store[key] = values[key] = value
-    for key, (take, _) in zip(keys, jobs, strict=True):
-        value = values[key]
-        if name == "dimensions":
-            value = {**value, **take.dimensions}
-        setattr(take, name, [Burst(*burst) for burst in value] if name == "bursts" else value)
-        take.scorers[name] = instrument.label
-        take.unavailable.pop(name, None)
-
-
-def _audio(take: Take) -> Audio:
-    return decode(take.audio or Clip())

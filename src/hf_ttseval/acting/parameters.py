@@ -1,28 +1,18 @@
 """Our choices where LAION's are unpublished. Each shows in the signature."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, fields
-from typing import Any
+from typing import Any, Literal
+
+from pydantic import Field, field_validator
 
 from hf_ttseval.acting.burst_labels import CROSSWALK, plain_label
-from hf_ttseval.acting.values import as_flag, as_number
-from hf_ttseval.errors import InputError, unknown_name
+from hf_ttseval.errors import InputError
 from hf_ttseval.files import read_json, sha256_json
-
-_CHOICES = {
-    "penalty_mean": ("all", "exceeding"),
-    "directions": ("ignore", "read"),
-    "untimed_bursts": ("any-onset", "ignore"),
-    "inner_tags": ("no-time", "add-time"),
-    "text_rules": ("laion-demo", "en-v2"),
-    "closed_gate": ("null", "zero"),
-}
-_RANGES = {"band_falloff": (1e-6, 1.0), "burst_tolerance": (0.0, 600.0)}
+from hf_ttseval.options import Options
 
 
-@dataclass(frozen=True)
-class RewardParameters:
-    """Build it with `from_keywords`, which checks the values.
+class RewardParameters(Options):
+    """How a reward is worked out from measurements.
 
     Attributes:
         band_falloff: How far outside its band a percentile may lie before it scores 0.
@@ -39,52 +29,42 @@ class RewardParameters:
         clamp: Raise a negative E_target to 0.
     """
 
-    band_falloff: float = 0.25
-    penalty_mean: str = "all"
-    directions: str = "ignore"
+    band_falloff: float = Field(default=0.25, ge=1e-6, le=1)
+    penalty_mean: Literal["all", "exceeding"] = "all"
+    directions: Literal["ignore", "read"] = "ignore"
     clip_dimensions: bool = True
     burst_surfaces: str = "C01"
-    burst_tolerance: float = 1.0
-    crosswalk: Mapping[str, str] = field(default_factory=lambda: CROSSWALK)
-    untimed_bursts: str = "any-onset"
-    inner_tags: str = "no-time"
-    text_rules: str = "laion-demo"
-    closed_gate: str = "null"
+    burst_tolerance: float = Field(default=1.0, ge=0, le=600)
+    crosswalk: dict[str, str] = Field(default_factory=lambda: dict(CROSSWALK))
+    untimed_bursts: Literal["any-onset", "ignore"] = "any-onset"
+    inner_tags: Literal["no-time", "add-time"] = "no-time"
+    text_rules: Literal["laion-demo", "en-v2"] = "laion-demo"
+    closed_gate: Literal["null", "zero"] = "null"
     clamp: bool = False
 
+    @field_validator("burst_surfaces", mode="before")
     @classmethod
-    def names(cls) -> list[str]:
-        return [parameter.name for parameter in fields(cls)]
+    def _in_one_spelling(cls, value: Any) -> str:
+        surfaces = value if isinstance(value, list | tuple | set) else str(value).split(",")
+        return ",".join(sorted(str(surface).strip().upper() for surface in surfaces))
 
+    @field_validator("band_falloff", "burst_tolerance", mode="before")
     @classmethod
-    def from_keywords(cls, keywords: Mapping[str, Any]) -> "RewardParameters":
-        for name in keywords:
-            if name not in cls.names():
-                raise unknown_name("parameter", name, cls.names())
-        return cls(**{name: _checked(name, value) for name, value in keywords.items() if value is not None})
+    def _with_a_decimal_point(cls, value: Any) -> Any:
+        return value.replace(",", ".") if isinstance(value, str) else value
+
+    @field_validator("crosswalk", mode="before")
+    @classmethod
+    def _by_label(cls, source: Any) -> dict[str, str]:
+        return _crosswalk(source)
 
     def counts_bursts_on(self, surface: str | None) -> bool:
         return surface is None or surface.upper() in self.burst_surfaces.split(",")
 
     def signature_fields(self) -> dict[str, str]:
         crosswalk = f"{'five-class' if self.crosswalk == CROSSWALK else 'custom'}-{sha256_json(self.crosswalk)[:12]}"
-        values = {**asdict(self), "crosswalk": crosswalk}
+        values = {**dict(self), "crosswalk": crosswalk}
         return {name: str(value).lower() if isinstance(value, bool) else str(value) for name, value in values.items()}
-
-
-def _checked(name: str, value: Any) -> Any:
-    if name in _CHOICES:
-        if value not in _CHOICES[name]:
-            raise unknown_name(name, value, _CHOICES[name])
-        return value
-    if name in _RANGES:
-        if (number := as_number(value, name, *_RANGES[name])) is None:
-            raise InputError(f"{name} must be a number, not {value!r}.")
-        return number
-    if name == "burst_surfaces":
-        surfaces = value if isinstance(value, list | tuple | set) else str(value).split(",")
-        return ",".join(sorted(str(surface).strip().upper() for surface in surfaces))
-    return _crosswalk(value) if name == "crosswalk" else as_flag(value, name)
 
 
 def _crosswalk(source: Any) -> dict[str, str]:

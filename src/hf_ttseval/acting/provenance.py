@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import asdict
 from typing import Any
 
 from hf_ttseval.acting.calibration import Calibration
@@ -52,7 +51,7 @@ def describe(takes: Sequence[Take], parameters: RewardParameters, calibration: C
         "signature_fields": dict(signature.fields),
         "reward_version": VERSION,
         "weights": dict(WEIGHTS),
-        "parameters": asdict(parameters),
+        "parameters": dict(parameters),
         "calibration_path": calibration and calibration.path,
         "calibration_sha256": calibration and calibration.sha256,
         "scorer_schema": schema,

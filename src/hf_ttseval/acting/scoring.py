@@ -6,27 +6,26 @@ from pathlib import Path
 from typing import Any
 
 from hf_ttseval.acting.calibration import Calibration, fit_calibration, load_calibration
-from hf_ttseval.acting.folder import FORMAT, KIND, ActingScores, check_destination
+from hf_ttseval.acting.folder import ActingScores, check_destination
 from hf_ttseval.acting.inputs import Pair, Source, load_pairs, load_takes
-from hf_ttseval.acting.measure import CALIBRATED, check_audio, measure, plan_measurements
+from hf_ttseval.acting.measure import CALIBRATED, Measuring
 from hf_ttseval.acting.options import MeasureOptions
 from hf_ttseval.acting.parameters import RewardParameters
-from hf_ttseval.acting.provenance import describe
-from hf_ttseval.acting.request import Request
-from hf_ttseval.acting.reward import score_take
-from hf_ttseval.acting.summary import summarize
+from hf_ttseval.acting.scorer import as_cases, score_pairs
 from hf_ttseval.acting.take import Take
-from hf_ttseval.cache import DiskStore
 from hf_ttseval.errors import InputError, UnavailableError, unknown_name
-from hf_ttseval.files import PathLike, write_file
+from hf_ttseval.files import PathLike, as_json, write_file
 from hf_ttseval.lists.case import CaseList, check_limit
 from hf_ttseval.lists.load import ListSource, load_list
 from hf_ttseval.progress import Progress, no_progress
-from hf_ttseval.version import __version__
+from hf_ttseval.runs.destination import measurements_for
+from hf_ttseval.runs.jobs import measure_here
+from hf_ttseval.runs.ray_cluster import choose_measurer
+from hf_ttseval.runs.selection import Selection
 
 OPTION_NAMES = (*RewardParameters.names(), *MeasureOptions.names(), "calibration", "allow_failed", "cache")
 
-_KEPT_WITH_EACH_TAKE = ("reward_version", "calibration_path", "calibration_sha256", "scorer_schema_sha256")
+_OF_GENERATED_AUDIO = {"ground_truth": False, "audio_dir": None, "audio_digest": None, "milestone": None}
 _NO_CALIBRATION = """\
 Raw emotion, genuineness and blend scores become percentiles through a frozen calibration, and none was given. \
 Fit one once, on other audio than these takes, for instance a list's real recordings:
@@ -47,10 +46,17 @@ def score_acting(
     sampling_rate: int | None = None,
     allow_failed: bool = False,
     cache: bool = True,
+    limit: int | None = None,
+    shard: str | None = None,
+    workers: int | None = None,
+    ray: str | None = None,
+    meta: Mapping[str, Any] | None = None,
     progress: Progress = no_progress,
     **options: Any,
 ) -> ActingScores:
     """Give each take its acting reward, measuring from its audio whatever it needs and does not bring.
+
+    The result is a run, so it can be compared, reported, merged and published.
 
     Args:
         takes: A file of takes, a folder of `<id>.wav` or `<stage>/<id>.wav`, or a list of dicts or clips.
@@ -61,31 +67,41 @@ def score_acting(
         sampling_rate: The rate of clips given as bare arrays.
         allow_failed: Count a missing take or unusable audio as a failed take, instead of stopping.
         cache: Reuse and keep measurements.
+        limit, shard, workers, ray, meta: As in `score`.
         progress: Called with the stage, the takes done and their total.
         **options: The fields of `RewardParameters` and `MeasureOptions`.
     """
     parameters, models = _split_options(options)
-    if out is not None:
-        check_destination(out)
+    selection, measurer = Selection(limit, shard), choose_measurer(workers, ray)
+    folder = None if out is None else Path(out).expanduser()
+    earlier = check_destination(folder) if folder else {}
     frozen = None if calibration is None else load_calibration(calibration)
     pairs = load_pairs(
         takes, requests, parameters, audio_root=audio_root, sampling_rate=sampling_rate, allow_failed=allow_failed
     )
-    performed = [take for take, _ in pairs]
-    plan = plan_measurements(pairs, models)
-    if frozen is None and (plan.keys() & CALIBRATED or any(take.needs_calibration() for take in performed)):
-        raise InputError(_NO_CALIBRATION)
-    check_audio(performed, plan, allow_failed, progress)
-    if frozen:
-        frozen.check_independent(performed)
-    if plan:
-        measure(plan, models, DiskStore() if cache else {}, progress)
+    entries = {
+        **selection.describe(_as_list(pairs, requests, takes)),
+        **_OF_GENERATED_AUDIO,
+        "meta": as_json(meta or {}),
+    }
+    if earlier and entries["shard"] and earlier.get("shard") != entries["shard"]:
+        raise InputError(f"{out} holds other acting scores than this shard's. Give each shard its own --out.")
+    performed, chosen = [take for take, _ in pairs], selection.of(pairs)
+    with measurements_for(folder, cache) as store:
+        measuring = Measuring(chosen, models, store, progress)
+        if frozen is None and (
+            measuring.planned & {*CALIBRATED} or any(take.needs_calibration() for take in performed)
+        ):
+            raise InputError(_NO_CALIBRATION)
+        measuring.check_audio(allow_failed)
         if frozen:
             frozen.check_independent(performed)
-    scores = _score_pairs(pairs, parameters, frozen)
-    if out is not None:
-        scores.save(out)
-    return scores
+        if measuring.planned:
+            measuring.complete(measurer, allow_failed)
+            if frozen:
+                frozen.check_independent(performed)
+        scores = score_pairs(chosen, parameters, frozen, entries)
+        return scores.save(folder) if folder else scores
 
 
 def calibrate_acting(
@@ -112,7 +128,7 @@ def calibrate_acting(
         allow_failed: Leave unusable audio out, instead of stopping.
         **options: The fields of `MeasureOptions`. The other arguments are those of `score_acting`.
     """
-    models = MeasureOptions.from_keywords(options)
+    models = MeasureOptions(**options)
     check_limit(limit)
     if out is not None and os.path.lexists(out) and not overwrite:
         raise InputError(f"{out} exists, and scores made with it name it by its hash. Choose another, or --overwrite.")
@@ -122,9 +138,10 @@ def calibrate_acting(
         takes = _real_recordings(load_list(recordings, audio_root))[:limit]
     else:
         raise InputError("Give either a corpus (a file of scores or a folder of audio) or --list NAME.")
-    plan = plan_measurements([(take, None) for take in takes], models)
-    check_audio(takes, plan, allow_failed, progress)
-    unavailable = measure(plan, models, DiskStore() if cache else {}, progress)
+    with measurements_for(None, cache) as store:
+        measuring = Measuring([(take, None) for take in takes], models, store, progress)
+        measuring.check_audio(allow_failed)
+        unavailable = measuring.complete(measure_here, allow_failed)
     if unavailable:
         left = [name for name in CALIBRATED if name not in unavailable]
         raise UnavailableError(
@@ -145,9 +162,15 @@ def _split_options(options: Mapping[str, Any]) -> tuple[RewardParameters, Measur
     if unknown := [name for name in options if name not in choices + models]:
         raise unknown_name("option", unknown[0], OPTION_NAMES)
     return (
-        RewardParameters.from_keywords({name: options[name] for name in choices if name in options}),
-        MeasureOptions.from_keywords({name: options[name] for name in models if name in options}),
+        RewardParameters(**{name: options[name] for name in choices if name in options}),
+        MeasureOptions(**{name: options[name] for name in models if name in options}),
     )
+
+
+def _as_list(pairs: Sequence[Pair], *sources: Source | None) -> CaseList:
+    """Named after the first source that is a file or folder."""
+    paths = [Path(source).expanduser().absolute() for source in sources if isinstance(source, str | os.PathLike)]
+    return CaseList(paths[0].stem if paths else "takes", str(paths[0]) if paths else "takes", as_cases(pairs))
 
 
 def _real_recordings(cases: CaseList) -> list[Take]:
@@ -157,31 +180,3 @@ def _real_recordings(cases: CaseList) -> list[Take]:
     if not clips:
         raise InputError(f"The list {cases.source} has no recordings to calibrate on.")
     return [Take(id=name, audio=clip) for clip, name in clips.items()]
-
-
-def _score_pairs(pairs: Sequence[Pair], parameters: RewardParameters, calibration: Calibration | None) -> ActingScores:
-    takes = [take for take, _ in pairs]
-    made_with = describe(takes, parameters, calibration)
-    kept = {name: made_with[name] for name in _KEPT_WITH_EACH_TAKE}
-    rows = [
-        {**_identity(take, request), **score_take(take, request, parameters, calibration), **kept}
-        for take, request in pairs
-    ]
-    summary = {"format": FORMAT, "kind": KIND, **summarize(rows), **made_with, "ttseval_version": __version__}
-    return ActingScores(rows, summary, takes, calibration)
-
-
-def _identity(take: Take, request: Request) -> dict[str, Any]:
-    return {
-        "id": take.id,
-        "stage": take.stage,
-        "scene_id": request.scene_id,
-        "surface": request.surface,
-        "request": request.to_record(),
-        "text": request.script.text,
-        "asr_text": take.asr_text,
-        "failed": take.failed,
-        "error": take.error,
-        "requested_seconds": request.script.seconds,
-        "audio_seconds": take.audio_seconds,
-    }

@@ -30,7 +30,7 @@ class Clip:
             return io.BytesIO(self.data)
         try:
             if self.path is None:
-                raise FileNotFoundError
+                raise AudioError("no audio")
             return self.path.open("rb")
         except FileNotFoundError:
             raise AudioError("no audio file") from None
@@ -77,8 +77,13 @@ def as_clip(value: Any, sampling_rate: int | None = None) -> Clip:
     )
 
 
-def as_clips(values: Any, sampling_rate: int | None = None, name: str = "predictions") -> list[Clip]:
-    """Accept a sequence of clips or a whole `datasets` column. `name` is the argument that errors blame."""
+def as_clips(
+    values: Any, sampling_rate: int | None = None, name: str = "predictions", gaps: bool = False
+) -> list[Clip]:
+    """Accept a sequence of clips or a whole `datasets` column.
+
+    `name` is the argument that errors blame. With `gaps`, None stands for a clip that is missing.
+    """
     if (
         isinstance(values, str | bytes | Mapping | os.PathLike)
         or not isinstance(values, Iterable)
@@ -88,7 +93,7 @@ def as_clips(values: Any, sampling_rate: int | None = None, name: str = "predict
     clips = []
     for index, value in enumerate(_undecoded(values)):
         try:
-            clips.append(as_clip(value, sampling_rate))
+            clips.append(Clip() if gaps and value is None else as_clip(value, sampling_rate))
         except InputError as error:
             raise InputError(f"{name}[{index}]: {error}") from None
     return clips

@@ -2,39 +2,43 @@
 
 import hashlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+from pydantic import Field, model_validator
 
 from hf_ttseval.audio import AUDIO_SUFFIXES, Audio, Clip, decode
 from hf_ttseval.bench.cosines import best_lag, cosine, level_difference, log_mel
 from hf_ttseval.bench.summary import Result, read_summary
 from hf_ttseval.errors import AudioError, InputError, unknown_name
 from hf_ttseval.files import PathLike, to_json, write_file
+from hf_ttseval.options import Options
 
 FORMAT = 1
 GUIDE_MINIMUM = 0.95
 
 
-@dataclass(frozen=True)
-class Thresholds:
+class ParityOptions(Options):
     """The lowest cosines that pass. One below the guide's needs a `reason`."""
 
-    waveform_cosine: float = GUIDE_MINIMUM
-    log_mel_cosine: float = GUIDE_MINIMUM
+    wav_cosine_min: float = Field(default=GUIDE_MINIMUM, ge=-1, le=1)
+    log_mel_cosine_min: float = Field(default=GUIDE_MINIMUM, ge=-1, le=1)
     require_exact_frames: bool = False
     reason: str | None = None
 
-    def __post_init__(self) -> None:
-        for minimum in (self.waveform_cosine, self.log_mel_cosine):
-            if not isinstance(minimum, int | float) or not -1 <= minimum <= 1:
-                raise InputError(f"A cosine's threshold must be from -1 to 1, not {minimum!r}.")
+    @model_validator(mode="after")
+    def _explained(self) -> "ParityOptions":
         if self.loosened and not (self.reason or "").strip():
             raise InputError(f"A threshold below {GUIDE_MINIMUM} needs a reason (--reason TEXT), which is saved.")
+        return self
+
+    @property
+    def minimums(self) -> dict[str, float]:
+        return {"waveform_cosine": self.wav_cosine_min, "log_mel_cosine": self.log_mel_cosine_min}
 
     @property
     def loosened(self) -> bool:
-        return min(self.waveform_cosine, self.log_mel_cosine) < GUIDE_MINIMUM
+        return min(self.minimums.values()) < GUIDE_MINIMUM
 
 
 def bench_parity(
@@ -52,7 +56,12 @@ def bench_parity(
 
     A request that only one side has fails, unless `cases` names the ones to compare.
     """
-    thresholds = Thresholds(wav_cosine_min, log_mel_cosine_min, require_exact_frames, reason)
+    thresholds = ParityOptions(
+        wav_cosine_min=wav_cosine_min,
+        log_mel_cosine_min=log_mel_cosine_min,
+        require_exact_frames=require_exact_frames,
+        reason=reason,
+    )
     are_audio = [Path(side).suffix.lower() in AUDIO_SUFFIXES for side in (port, reference)]
     if any(are_audio) and not all(are_audio):
         raise InputError("Give two benchmarks or two audio files, not one of each.")
@@ -66,18 +75,18 @@ def bench_parity(
     return report
 
 
-def parity_report(comparisons: list[dict[str, Any]], thresholds: Thresholds) -> dict[str, Any]:
+def parity_report(comparisons: list[dict[str, Any]], thresholds: ParityOptions) -> dict[str, Any]:
     failed = [comparison["name"] for comparison in comparisons if not comparison["passed"]]
     return {
         "format": FORMAT,
-        "thresholds": vars(thresholds),
+        "thresholds": {**thresholds.minimums, **thresholds.model_dump(include={"require_exact_frames", "reason"})},
         "passed": not failed,
         "failed": failed,
         "comparisons": comparisons,
     }
 
 
-def compare_audio(name: str, port: Audio, reference: Audio, thresholds: Thresholds) -> dict[str, Any]:
+def compare_audio(name: str, port: Audio, reference: Audio, thresholds: ParityOptions) -> dict[str, Any]:
     """One comparison. As in the guide's report, `cpp` is the port and `python` the reference."""
     if port.rate != reference.rate:
         raise InputError(f"{name}: the rates differ ({port.rate} and {reference.rate} Hz); parity never resamples.")
@@ -93,7 +102,7 @@ def compare_audio(name: str, port: Audio, reference: Audio, thresholds: Threshol
     causes += [
         f"{key} {value:.4f} is below {minimum}"
         for key, value in cosines.items()
-        if value < (minimum := getattr(thresholds, key))
+        if value < (minimum := thresholds.minimums[key])
     ]
     if thresholds.require_exact_frames and len(ours) != len(theirs):
         causes.append(f"the lengths differ ({len(ours)} and {len(theirs)} frames)")
@@ -115,7 +124,7 @@ def compare_audio(name: str, port: Audio, reference: Audio, thresholds: Threshol
     }
 
 
-def _compare_files(name: str, port: Path | None, reference: Path | None, thresholds: Thresholds) -> dict[str, Any]:
+def _compare_files(name: str, port: Path | None, reference: Path | None, thresholds: ParityOptions) -> dict[str, Any]:
     comparison = compare_audio(name, _read(port), _read(reference), thresholds)
     return {**comparison, "cpp_audio": str(port), "python_audio": str(reference)}
 
@@ -128,7 +137,7 @@ def _read(path: Path | None) -> Audio:
 
 
 def _compare_benchmarks(
-    port: PathLike, reference: PathLike, cases: Sequence[str], thresholds: Thresholds
+    port: PathLike, reference: PathLike, cases: Sequence[str], thresholds: ParityOptions
 ) -> Iterator[dict[str, Any]]:
     ours, theirs = _by_name(port), _by_name(reference)
     if not ours.keys() & theirs.keys():
@@ -153,7 +162,7 @@ def _by_name(source: PathLike) -> dict[str, list[Result]]:
     return results
 
 
-def _compare_results(port: Result, reference: Result, thresholds: Thresholds) -> dict[str, Any]:
+def _compare_results(port: Result, reference: Result, thresholds: ParityOptions) -> dict[str, Any]:
     label = max(port, reference, key=lambda result: result.iteration).label
     if error := port.error or reference.error:
         return _failure(label, f"the {'port' if port.error else 'reference'} failed: {error}")

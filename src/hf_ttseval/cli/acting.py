@@ -51,13 +51,25 @@ def score(
     trust_remote_code: TrustRemoteCode = False,
     device: options.Device = None,
     no_cache: options.NoCache = False,
+    limit: options.Limit = None,
+    workers: options.Workers = None,
+    ray: options.RayAddress = None,
+    shard: options.Shard = None,
+    meta: options.Meta = None,
     as_json: options.Json = False,
 ) -> None:
-    """Give each take its acting reward, measuring what it does not bring."""
+    """Give each take its acting reward, measuring what it does not bring. The result is a run."""
     from hf_ttseval.acting.scoring import score_acting
 
-    flags = {"calibration": calibration, "allow_failed": allow_failed, "cache": not no_cache, "aligner": aligner}
+    flags: dict[str, Any] = {
+        "calibration": calibration,
+        "allow_failed": allow_failed,
+        "cache": not no_cache,
+        "aligner": aligner,
+    }
     flags |= {"measure": measure, "asr": asr, "laion_models": laion_models, "trust_remote_code": trust_remote_code}
+    flags |= {"limit": limit, "workers": workers, "ray": ray, "shard": shard}
+    flags |= {"meta": options.typed_values(options.parse_pairs(meta, "--meta"))}
     with show_progress() as progress:
         keywords = _with_parameters({**flags, "device": device}, param)
         scored = score_acting(takes, requests, out, audio_root=audio_root, progress=progress, **keywords)

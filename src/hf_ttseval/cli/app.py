@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from hf_ttseval.cli.output import print_error
+from hf_ttseval.cli.output import print_error, show_warnings
 from hf_ttseval.errors import TTSEvalError
 from hf_ttseval.version import __version__
 
@@ -49,7 +49,8 @@ def main(arguments: list[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # Windows gives redirected output a code page that lacks most scripts
     try:
-        app(arguments, prog_name="ttseval")
+        with show_warnings():
+            app(arguments, prog_name="ttseval")
     except TTSEvalError as error:
         print_error(str(error))
         sys.exit(error.exit_status)

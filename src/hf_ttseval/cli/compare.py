@@ -110,8 +110,8 @@ def report(
 
 
 def print_comparison(comparison: "Comparison") -> None:
-    from hf_ttseval.comparison.markup import one_line
     from hf_ttseval.comparison.tables import lay_out
+    from hf_ttseval.templates import one_line
 
     layout = lay_out(comparison)
     scores, *differences = layout.tables

@@ -19,27 +19,27 @@ Sources = Annotated[
 ]
 Limit = Annotated[int | None, Option(metavar="N", help="Only the first N cases.")]
 NoCache = Annotated[bool, Option("--no-cache", help="Neither reuse nor keep measurements.")]
-Metrics = Annotated[str, Option(metavar="NAMES", help="Scorers, separated by commas.")]
+Metrics = Annotated[
+    str, Option(metavar="NAMES", help="Scorers, separated by commas. LABEL=NAME adds another instance.")
+]
 
 
 def model_option(help: str, metavar: str | None = None, *names: str) -> Any:
     return Option(*names, help=help, metavar=metavar, rich_help_panel="Models", show_default=False)
 
 
-Protocol = Annotated[
-    str | None, model_option("For WER: en-v2 (the default), seed-tts-eval, f5-tts or unicode.", "NAME")
-]
-Asr = Annotated[str | None, model_option("A Whisper's name or folder; by default whisper-large-v3.", "MODEL")]
-SimWeights = Annotated[Path | None, model_option("A SIM-o checkpoint; by default the official one.", "FILE")]
-UtmosWeights = Annotated[Path | None, model_option("A UTMOS checkpoint; by default the official one.", "FILE")]
-Lang = Annotated[str | None, model_option("The language, such as en or zh; by default the list's.", "CODE")]
+Asr = Annotated[str | None, model_option("The recogniser; by default whisper-large-v3.", "MODEL")]
 Device = Annotated[str | None, model_option("cpu, cuda, cuda:N or mps; by default a GPU if there is one.", "D")]
-Precision = Annotated[str, model_option("float32, or tf32, bfloat16 or float16, which change the signature.", "P")]
-Plain = Annotated[bool, model_option("Use transformers' stock code: the slow reference.", None, "--plain")]
-BatchSize = Annotated[int | None, model_option("Clips measured together.", "N")]
-ScorerSettings = Annotated[
-    list[str] | None, model_option("A setting of another scorer. Repeatable.", "SCORER.KEY=VALUE", "--scorer-option")
-]
+
+
+def _many_option(help: str, metavar: str) -> Any:
+    return Option(help=help, metavar=metavar, rich_help_panel="Many devices", show_default=False)
+
+
+Workers = Annotated[int | None, _many_option("Spread the run over N processes, one for each GPU.", "N")]
+RayAddress = Annotated[str | None, _many_option("Run the workers on the Ray cluster at this address.", "ADDRESS")]
+Shard = Annotated[str | None, _many_option("Score only the Kth of N parts, for `merge`.", "K/N")]
+Meta = Annotated[list[str] | None, Option(metavar="KEY=VALUE", help="A setting to record. Repeatable.")]
 
 
 def parse_pairs(pairs: list[str] | None, flag: str) -> dict[str, str]:

@@ -1,6 +1,7 @@
 """Terminal output. Results go to standard output; progress, notes and errors to standard error."""
 
 import contextlib
+import logging
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -36,6 +37,22 @@ def print_line(text: str, style: str | None = None) -> None:
 
 def print_note(text: str) -> None:
     notes.print(text, style="yellow", soft_wrap=True)
+
+
+class _Notes(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        print_note(f"Warning: {record.getMessage()}")
+
+
+@contextlib.contextmanager
+def show_warnings() -> Iterator[None]:
+    """Print what the library logs."""
+    library, handler = logging.getLogger("hf_ttseval"), _Notes(logging.WARNING)
+    library.addHandler(handler)
+    try:
+        yield
+    finally:
+        library.removeHandler(handler)
 
 
 def print_error(text: str) -> None:

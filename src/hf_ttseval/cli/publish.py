@@ -71,7 +71,7 @@ def push_metrics(
 ) -> None:
     """Publish each evaluate module as a Space, for evaluate.load("NAMESPACE/sim_o")."""
     from hf_ttseval.hub.spaces import push_metrics as push
-    from hf_ttseval.scorers.registry import split_names
+    from hf_ttseval.scorers.choice import split_names
 
     if not (chosen := namespace or owner):
         raise InputError("Name a user or organisation of yours, as in `ttseval push-metrics my-org`.")

@@ -14,15 +14,17 @@ def print_run(run: "Run") -> None:
     cases = f"{run['count']} of {run['list']['count']}" if run.partial else run["count"]
     table = new_table("Metric", "Score", "95% interval")
     for name, metric in run.metrics.items():
-        interval = run["intervals"].get(name)
-        shown = " to ".join(map(metric.show, interval)) if interval else "too few cases"
-        table.add_row(f"{metric.label} {'↑' if metric.higher_is_better else '↓'}", metric.show(run[name]), shown)
+        interval = run.summary.intervals.get(name)
+        shown = metric.show_interval(interval) if interval or metric.corpus or run[name] is None else "too few cases"
+        table.add_row(metric.heading, metric.show(run[name]), shown)
     print_line(f"{run.name}: {cases} cases of {run['list']['name']}, {run['failed']} failed", "bold")
     console.print(table)
+    for name, count in (run.summary.nulls or {}).items():
+        print_line(f"{run.metrics[name].label} has no value on {count} of {run['count']} cases.", "yellow")
     if note := run["bootstrap"]["note"]:
         print_line(note, "dim")
     for flag, ids in run["flagged"].items():
         more = f" and {len(ids) - _IDS_SHOWN} more" if len(ids) > _IDS_SHOWN else ""
         print_line(f"{flag}: {', '.join(ids[:_IDS_SHOWN])}{more}", "yellow")
-    for signature in run["signatures"].values():
-        print_line(signature, "dim")
+    for name, signature in run.signatures.items():
+        print_line(f"{name}={signature}" if name != signature.name else str(signature), "dim")

@@ -9,6 +9,7 @@ from typer import Argument, Option
 from hf_ttseval.cli import options
 from hf_ttseval.cli.output import print_json, print_line, show_progress
 from hf_ttseval.cli.run_table import print_run
+from hf_ttseval.cli.scorer_flags import add_scoring_command
 
 if TYPE_CHECKING:
     from hf_ttseval.runs.folder import Run
@@ -18,16 +19,8 @@ Overwrite = Annotated[bool, Option("--overwrite", help="Replace another run in -
 
 
 def register(app: typer.Typer) -> None:
-    for command in (score, merge):
-        app.command(rich_help_panel="Score and compare")(command)
-
-
-def _many_option(help: str, metavar: str) -> Any:
-    return Option(help=help, metavar=metavar, rich_help_panel="Many devices", show_default=False)
-
-
-def _wer_option(help: str, metavar: str) -> Any:
-    return Option(help=help, metavar=metavar, rich_help_panel="WER", show_default=False)
+    add_scoring_command(app, score, "model", "protocol", "input", "run", panel="Score and compare")
+    app.command(rich_help_panel="Score and compare")(merge)
 
 
 def score(
@@ -38,34 +31,17 @@ def score(
     audio_root: options.AudioRoot = None,
     source: options.Sources = None,
     metrics: options.Metrics = "wer,sim_o,utmos",
-    protocol: options.Protocol = None,
-    decoding: Annotated[
-        str | None, _wer_option("greedy, greedy-30s or beam-5, in place of the protocol's.", "NAME")
-    ] = None,
-    text_rules: Annotated[str | None, _wer_option("Text rules in place of the protocol's.", "NAME|FILE")] = None,
-    aggregate: Annotated[str | None, _wer_option("pooled or mean, in place of the protocol's.", "NAME")] = None,
-    transcripts: Annotated[
-        Path | None, _wer_option("Another recogniser's output, in place of Whisper.", "FILE")
-    ] = None,
-    asr: options.Asr = None,
-    lang: options.Lang = None,
-    sim_weights: options.SimWeights = None,
-    utmos_weights: options.UtmosWeights = None,
-    scorer_option: options.ScorerSettings = None,
-    device: options.Device = None,
-    precision: options.Precision = "float32",
-    plain: options.Plain = False,
-    batch_size: options.BatchSize = None,
     allow_failed: Annotated[bool, Option("--allow-failed", help="Give unusable cases the worst score.")] = False,
     no_cache: options.NoCache = False,
     limit: options.Limit = None,
-    workers: Annotated[int | None, _many_option("Spread the run over N Ray actors, one for each GPU.", "N")] = None,
-    ray: Annotated[str | None, _many_option("Use the Ray cluster at this address.", "ADDRESS")] = None,
-    shard: Annotated[str | None, _many_option("Score only the Kth of N parts, for `merge`.", "K/N")] = None,
+    workers: options.Workers = None,
+    ray: options.RayAddress = None,
+    shard: options.Shard = None,
     milestone: Annotated[str | None, Option(metavar="NAME", help="The occasion for scoring a test half.")] = None,
-    meta: Annotated[list[str] | None, Option(metavar="KEY=VALUE", help="A setting to record. Repeatable.")] = None,
+    meta: options.Meta = None,
     overwrite: Overwrite = False,
     as_json: options.Json = False,
+    **chosen: Any,
 ) -> None:
     """Score a folder of generated speech. Run it again to resume."""
     from hf_ttseval.workflows.score import score as score_folder
@@ -89,20 +65,7 @@ def score(
             meta=options.typed_values(options.parse_pairs(meta, "--meta")),
             overwrite=overwrite,
             progress=progress,
-            protocol=protocol,
-            decoding=decoding,
-            text_rules=text_rules,
-            aggregate=aggregate,
-            transcripts=transcripts,
-            asr=asr,
-            lang=lang,
-            sim_weights=sim_weights,
-            utmos_weights=utmos_weights,
-            scorer_options=options.parse_pairs(scorer_option, "--scorer-option"),
-            device=device,
-            precision=precision,
-            plain=plain,
-            batch_size=batch_size,
+            **chosen,
         )
     _show(run, as_json)
 

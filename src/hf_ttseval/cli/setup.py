@@ -1,6 +1,6 @@
 """`ttseval doctor`, `download`, `install-metrics` and `cache`."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from rich.text import Text
@@ -8,30 +8,26 @@ from typer import Option
 
 from hf_ttseval.cli import options
 from hf_ttseval.cli.output import console, new_table, print_json, print_line
+from hf_ttseval.cli.scorer_flags import add_scoring_command
 
 _PANEL = "Set-up"
 
 
 def register(app: typer.Typer) -> None:
-    for command in (doctor, download, install_metrics):
-        app.command(rich_help_panel=_PANEL)(command)
+    add_scoring_command(app, doctor, "model", "device", panel=_PANEL)
+    add_scoring_command(app, download, "model", "protocol", "lang", panel=_PANEL)
+    app.command(rich_help_panel=_PANEL)(install_metrics)
     cache = typer.Typer(no_args_is_help=True, help="Show or empty the cache of measurements.")
     cache.command("info")(cache_info)
     cache.command("clear")(cache_clear)
     app.add_typer(cache, name="cache", rich_help_panel=_PANEL)
 
 
-def doctor(
-    asr: options.Asr = None,
-    sim_weights: options.SimWeights = None,
-    utmos_weights: options.UtmosWeights = None,
-    device: options.Device = None,
-    as_json: options.Json = False,
-) -> None:
+def doctor(as_json: options.Json = False, **chosen: Any) -> None:
     """Show the device, versions, extras and which weights are present."""
     from hf_ttseval.workflows import setup
 
-    found = setup.doctor(asr=asr, sim_weights=sim_weights, utmos_weights=utmos_weights, device=device)
+    found = setup.doctor(**chosen)
     if as_json:
         print_json(found)
         return
@@ -52,10 +48,8 @@ def download(
     ] = None,
     ground_truth: Annotated[bool, Option("--ground-truth", help="Fetch the real recordings too, for gates.")] = False,
     source: options.Sources = None,
-    protocol: options.Protocol = None,
-    asr: options.Asr = None,
-    scorer_option: options.ScorerSettings = None,
     as_json: options.Json = False,
+    **chosen: Any,
 ) -> None:
     """Fetch what a run needs, for a cluster without a connection."""
     from hf_ttseval.workflows import setup
@@ -65,9 +59,7 @@ def download(
         list_names or (),
         ground_truth=ground_truth,
         sources=options.parse_pairs(source, "--source"),
-        protocol=protocol,
-        asr=asr,
-        scorer_options=options.parse_pairs(scorer_option, "--scorer-option"),
+        **chosen,
     )
     if as_json:
         print_json(fetched)

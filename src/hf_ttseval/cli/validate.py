@@ -1,7 +1,7 @@
 """`ttseval validate`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from rich.text import Text
@@ -9,6 +9,7 @@ from typer import Option
 
 from hf_ttseval.cli import options
 from hf_ttseval.cli.output import console, new_table, print_json, print_line, print_note, show_progress
+from hf_ttseval.cli.scorer_flags import add_scoring_command
 
 if TYPE_CHECKING:
     from hf_ttseval.gates.results import Validation
@@ -17,7 +18,7 @@ _STYLES = {"passed": "green", "failed": "bold red", "not_run": "yellow"}
 
 
 def register(app: typer.Typer) -> None:
-    app.command(rich_help_panel="Gates and publishing")(validate)
+    add_scoring_command(app, validate, "model", "run", panel="Gates and publishing")
 
 
 def validate(
@@ -31,18 +32,10 @@ def validate(
     resynth: Annotated[Path | None, Option(metavar="DIR", help="Check a codec's output, as <id>.wav.")] = None,
     audio_root: options.AudioRoot = None,
     source: options.Sources = None,
-    asr: options.Asr = None,
-    lang: options.Lang = None,
-    sim_weights: options.SimWeights = None,
-    utmos_weights: options.UtmosWeights = None,
-    scorer_option: options.ScorerSettings = None,
-    device: options.Device = None,
-    precision: options.Precision = "float32",
-    plain: options.Plain = False,
-    batch_size: options.BatchSize = None,
     no_cache: options.NoCache = False,
     limit: options.Limit = None,
     as_json: options.Json = False,
+    **chosen: Any,
 ) -> None:
     """Check that the scorers reproduce known results on real recordings."""
     from hf_ttseval.workflows.validate import validate as run_gates
@@ -60,15 +53,7 @@ def validate(
             limit=limit,
             cache=not no_cache,
             progress=progress,
-            asr=asr,
-            lang=lang,
-            sim_weights=sim_weights,
-            utmos_weights=utmos_weights,
-            scorer_options=options.parse_pairs(scorer_option, "--scorer-option"),
-            device=device,
-            precision=precision,
-            plain=plain,
-            batch_size=batch_size,
+            **chosen,
         )
     if as_json:
         print_json(validation.to_dict())

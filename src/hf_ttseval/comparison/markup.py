@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from html import escape
 
 from hf_ttseval.comparison.tables import Layout, Table
+from hf_ttseval.templates import one_line, plain
 
-_MARKDOWN = re.compile(r"[\\`*\[\]|~$#{}!@]|(?<![^\W_])_|_(?![^\W_])")
 _LATEX = str.maketrans(
     {
         **{sign: "\\" + sign for sign in "&%$#_{}"},
@@ -26,10 +26,6 @@ _LATEX = str.maketrans(
 )
 
 
-def one_line(text: str) -> str:
-    return re.sub(r"[\s\x00-\x1f\x7f-\x9f]+", " ", text)
-
-
 def plain_text(layout: Layout) -> str:
     blocks = []
     for table in layout.tables:
@@ -40,18 +36,15 @@ def plain_text(layout: Layout) -> str:
 
 
 def markdown(layout: Layout) -> str:
-    def text(value: str) -> str:
-        return _MARKDOWN.sub(r"\\\g<0>", escape(one_line(value), quote=False))
-
     def line(cells: Iterable[str]) -> str:
-        return f"| {' | '.join(map(text, cells))} |"
+        return f"| {' | '.join(map(plain, cells))} |"
 
     blocks = [
-        "\n".join([f"**{text(table.title)}**", "", line(table.header), "|---" * len(table.header) + "|"])
+        "\n".join([f"**{plain(table.title)}**", "", line(table.header), "|---" * len(table.header) + "|"])
         + "".join(f"\n{line(row)}" for row in table.rows)
         for table in layout.tables
     ]
-    remarks = "\n".join(f"- {text(remark)}" for remark in (*_remarks(layout), *layout.signatures))
+    remarks = "\n".join(f"- {plain(remark)}" for remark in (*_remarks(layout), *layout.signatures))
     return "\n\n".join([*blocks, remarks]) + "\n"
 
 

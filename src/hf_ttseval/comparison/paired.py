@@ -1,19 +1,22 @@
 """Comparing systems with the first of them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-
-import numpy as np
+from itertools import product
+from statistics import fmean
+from typing import Any
 
 from hf_ttseval.comparison.breakdown import split_cases
+from hf_ttseval.comparison.cautions import run_warnings
+from hf_ttseval.comparison.findings import BETTER, NO_DIFFERENCE, NOT_TESTED, WORSE, Contrast, SystemScores
 from hf_ttseval.comparison.pairing import paired_rows, shared_metrics
 from hf_ttseval.comparison.regression import Margins, parse_margins, run_checks
-from hf_ttseval.comparison.result import BETTER, NO_DIFFERENCE, WORSE, Comparison, Contrast, SystemScores
-from hf_ttseval.comparison.systems import System, Systems, named_runs, open_systems
+from hf_ttseval.comparison.result import Comparison
+from hf_ttseval.comparison.systems import System, Systems, open_systems
 from hf_ttseval.errors import InputError
-from hf_ttseval.runs.intervals import describe_bootstrap, metric_terms
-from hf_ttseval.scorers.base import Metric
-from hf_ttseval.stats import ALPHA, DRAWS, MIN_CLUSTERS, SEED, Bootstrap, Units, choose_units, holm, too_few
+from hf_ttseval.runs.intervals import Resampled, Terms, describe_bootstrap
+from hf_ttseval.scorers.metric import Metric
+from hf_ttseval.stats import ALPHA, DRAWS, MIN_CLUSTERS, SEED, choose_units, holm, too_few
 
 
 def compare(
@@ -66,119 +69,119 @@ def compare_systems(
     margins, warnings = parse_margins(fail_if_worse, chosen)
     first = systems[0].runs[0]
     splits = {field: split_cases(first.rows, field, chosen) for field in ([by] if isinstance(by, str) else by)}
-    # Seeds share their cases, so their terms are averaged case by case. The columns run through each system's metrics.
-    terms = np.hstack([np.mean([metric_terms(rows, chosen) for rows in own], axis=0) for own in rows_by_system])
     names = [system.name for system in systems]
+    terms, units = Terms(rows_by_system, chosen), choose_units(first.rows, resample)
 
-    units = choose_units(first.rows, resample)
-    if margins and too_few(units.count, max(1, len(systems) - 1)):
-        raise InputError(
-            f"--fail-if-worse could never fail: the cases are too few ({len(first.rows)}) for any difference to be "
-            "shown. Score a longer list."
-        )
-    bootstrap = Bootstrap(terms, units.of_case, draws, seed)
-    contrasts = _judged(_contrasts(bootstrap, units, chosen, names), chosen)
+    whole = {each.metric.name: each for each in terms.resample(units.kind, draws=draws, seed=seed)}
+    _refuse_idle_checks(margins, whole, len(systems))
+    scores = [_scores(system, index, chosen, whole) for index, system in enumerate(systems)]
+    contrasts = [contrast for each in whole.values() for contrast in _contrasts(each, names)]
+    contrasts = _judged([*contrasts, *_untested(scores, chosen, len(first.rows))], chosen)
     breakdown = []
     for field, groups in splits.items():
-        found = []
-        for group, members in groups.items():
-            own = choose_units([first.rows[member] for member in members], units.kind, strict=False)
-            parts = _contrasts(Bootstrap(terms[members], own.of_case, draws, seed), own, chosen, names, len(groups))
-            found += [replace(each, by=field, group=group) for each in parts]
+        found = [
+            replace(contrast, by=field, group=group)
+            for group, members in groups.items()
+            for each in terms.resample(units.kind, members, draws, seed)
+            for contrast in _contrasts(each, names, len(groups))
+        ]
         breakdown += _judged(found, chosen)
         if (tests := len(groups) * (len(names) - 1)) / (draws + 1) >= ALPHA:
             warnings.append(f"{draws} draws are too few to correct for {tests} groups by {field}. Raise --draws.")
-    if any(each.unit != units.kind for each in breakdown):
+    if any(each.unit != units.kind for each in (*breakdown, *contrasts) if each.p is not None):
         notes.append(f"In groups with under {MIN_CLUSTERS} {units.kind}s, single cases are resampled.")
 
     return Comparison(
         list_name=first["list"]["name"],
         count=len(first.rows),
         metrics={metric.name: metric for metric in chosen},
-        systems=[_scores(system, index * len(chosen), bootstrap, chosen) for index, system in enumerate(systems)],
+        systems=scores,
         comparisons=contrasts,
         breakdown=breakdown,
         checks=run_checks(contrasts, margins),
         bootstrap=describe_bootstrap(units, draws, seed),
         signatures={metric.scorer: str(first.signatures[metric.scorer]) for metric in chosen},
-        notes=([units.note] if units.note else []) + notes,
-        warnings=_warnings(systems, units) + warnings,
+        notes=([units.note] if units.note else []) + notes + _coverage_notes(chosen, whole, len(first.rows)),
+        warnings=run_warnings(systems, chosen, units) + warnings,
     )
 
 
-def _contrasts(
-    bootstrap: Bootstrap, units: Units, metrics: Sequence[Metric], names: Sequence[str], groups: int = 1
-) -> list[Contrast]:
-    """Each later system against the first, as yet without verdicts."""
-    contrasts = []
-    for base, metric in enumerate(metrics):
-        for index, name in enumerate(names[1:], 1):
-            column = index * len(metrics) + base
-            found = bootstrap.difference(column, base, tests=groups * (len(names) - 1))
-            contrasts.append(
-                Contrast(
-                    metric=metric.name,
-                    baseline=names[0],
-                    system=name,
-                    baseline_score=float(bootstrap.scores[base]),
-                    score=float(bootstrap.scores[column]),
-                    difference=found.value,
-                    low=found.low,
-                    high=found.high,
-                    p=found.p,
-                    p_holm=found.p,
-                    verdict=NO_DIFFERENCE,
-                    detectable=found.detectable,
-                    count=len(units.of_case),
-                    unit=units.kind,
-                )
+def _refuse_idle_checks(margins: Iterable[str], whole: Mapping[str, Resampled], systems: int) -> None:
+    for name in margins:
+        if name not in whole or too_few(whole[name].units.count, max(1, systems - 1)):
+            cases = len(whole[name].units.of_case) if name in whole else 0
+            raise InputError(
+                f"--fail-if-worse could never fail: the cases with a value of {name} are too few ({cases}) for any "
+                "difference to be shown. Score a longer list."
             )
-    return contrasts
+
+
+def _contrasts(resampled: Resampled, names: Sequence[str], groups: int = 1) -> Iterator[Contrast]:
+    """Each later system against the first, as yet without verdicts."""
+    bootstrap, (base, *others) = resampled.bootstrap, resampled.columns
+    for name, column in zip(names[1:], others, strict=True):
+        found = bootstrap.difference(column, base, tests=groups * len(others))
+        yield Contrast(
+            metric=resampled.metric.name,
+            baseline=names[0],
+            system=name,
+            baseline_score=float(bootstrap.scores[base]),
+            score=float(bootstrap.scores[column]),
+            difference=found.value,
+            low=found.low,
+            high=found.high,
+            p=found.p,
+            p_holm=found.p,
+            verdict=NO_DIFFERENCE,
+            detectable=found.detectable,
+            count=len(resampled.units.of_case),
+            unit=resampled.units.kind,
+        )
+
+
+def _untested(systems: Sequence[SystemScores], metrics: Sequence[Metric], count: int) -> Iterator[Contrast]:
+    """Corpus metrics have a difference, and nothing to resample."""
+    for name, system in product([metric.name for metric in metrics if metric.corpus], systems[1:]):
+        base, score = systems[0].scores[name], system.scores[name]
+        if base is not None and score is not None:
+            unknown: dict[str, Any] = dict.fromkeys(("low", "high", "p", "p_holm", "detectable"))
+            pair = (name, systems[0].name, system.name, base, score, score - base)
+            yield Contrast(*pair, **unknown, verdict=NOT_TESTED, count=count, unit="corpus")
 
 
 def _judged(contrasts: Sequence[Contrast], metrics: Sequence[Metric]) -> list[Contrast]:
-    """With verdicts. The contrasts of one metric share the 5%."""
+    """With verdicts, in the order of the metrics. The contrasts of one metric share the 5%."""
     judged = []
     for metric in metrics:
         family = [each for each in contrasts if each.metric == metric.name]
-        for each, p_holm in zip(family, holm([each.p for each in family]), strict=True):
+        if metric.corpus:
+            judged += family
+            continue
+        for each, p_holm in zip(family, holm([each.p or 1 for each in family]), strict=True):
             direction = BETTER if (each.difference > 0) == metric.higher_is_better else WORSE
             judged.append(replace(each, p_holm=p_holm, verdict=direction if p_holm < ALPHA else NO_DIFFERENCE))
     return judged
 
 
-def _scores(system: System, start: int, bootstrap: Bootstrap, metrics: Sequence[Metric]) -> SystemScores:
-    columns = {metric.name: column for column, metric in enumerate(metrics, start)}
-    return SystemScores(
-        name=system.name,
-        runs=list(system.run_names),
-        failed=system.failed,
-        scores={name: float(bootstrap.scores[column]) for name, column in columns.items()},
-        intervals={name: bootstrap.interval(column) for name, column in columns.items()},
-    )
+def _scores(system: System, index: int, metrics: Sequence[Metric], whole: Mapping[str, Resampled]) -> SystemScores:
+    scores: dict[str, float | None] = {}
+    intervals: dict[str, list[float] | None] = {}
+    for metric in metrics:
+        scores[metric.name] = intervals[metric.name] = None
+        if each := whole.get(metric.name):
+            scores[metric.name] = float(each.bootstrap.scores[each.columns[index]])
+            intervals[metric.name] = each.bootstrap.interval(each.columns[index])
+        elif metric.corpus and None not in (values := [run[metric.name] for run in system.runs]):
+            scores[metric.name] = fmean(values)
+    return SystemScores(system.name, list(system.run_names), system.failed, scores, intervals)
 
 
-def _warnings(systems: Sequence[System], units: Units) -> list[str]:
-    runs = named_runs(systems)
-    first = runs[0][1]
-    warnings = []
-    if len(systems) > 1 and any(run["list"].get(key) for _, run in runs for key in ("holds_test_half", "is_test_half")):
-        warnings.append(
-            f"{first['list']['name']} holds a test half, so this comparison is not for decisions. "
-            "Choose between checkpoints on the dev half."
-        )
-    if first.partial:
-        warnings.append(f"Only {first['count']} of the list's {first['list']['count']} cases were scored.")
-    if len(systems) > 1 and too_few(units.count, len(systems) - 1):
-        warnings.append(f"The cases are too few ({first['count']}) for any difference to be shown.")
-    for name, run in runs:
-        if run["failed"]:
-            warnings.append(
-                f"In {name}, {run['failed']} of {run['count']} cases failed, and count with the worst score."
-            )
-        if runaways := run.summary.get("flagged", {}).get("runaway"):
-            warnings.append(
-                f"In {name}, {len(runaways)} of {run['count']} clips ran away (first: {runaways[0]}). "
-                "They count in full, which widens the intervals."
-            )
-    return warnings
+def _coverage_notes(metrics: Sequence[Metric], whole: Mapping[str, Resampled], count: int) -> list[str]:
+    notes = []
+    for metric in metrics:
+        cases = len(whole[metric.name].units.of_case) if metric.name in whole else 0
+        if metric.corpus:
+            notes.append(f"{metric.label} exists only for the whole list, so it has no interval and no verdict.")
+        elif cases < count:
+            notes.append(f"{metric.label} has no value on {count - cases} of {count} cases, which are left out of it.")
+    return notes

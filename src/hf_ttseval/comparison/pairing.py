@@ -6,7 +6,7 @@ from hf_ttseval.comparison.systems import System, named_runs
 from hf_ttseval.errors import InputError, unknown_name
 from hf_ttseval.runs.folder import Run
 from hf_ttseval.scorers.base import Metric, Row
-from hf_ttseval.scorers.registry import split_names
+from hf_ttseval.scorers.choice import split_names
 
 NamedRun = tuple[str, Run]
 
@@ -35,7 +35,7 @@ def shared_metrics(systems: Sequence[System], wanted: str | Iterable[str] | None
     return metrics, notes
 
 
-def paired_rows(systems: Sequence[System]) -> list[list[list[Row]]]:
+def paired_rows(systems: Sequence[System]) -> list[list[Sequence[Row]]]:
     """The rows of each run of each system, all in the order of the first run."""
     first = named_runs(systems)[0]
     return [[_in_order_of(first, each) for each in named_runs([system])] for system in systems]
@@ -56,7 +56,7 @@ def _refuse_other_signatures(first: NamedRun, other: NamedRun, metrics: Sequence
         )
 
 
-def _in_order_of(first: NamedRun, other: NamedRun) -> list[Row]:
+def _in_order_of(first: NamedRun, other: NamedRun) -> Sequence[Row]:
     (first_name, first_run), (name, run) = first, other
     if run is first_run:
         return run.rows
@@ -75,7 +75,10 @@ def _in_order_of(first: NamedRun, other: NamedRun) -> list[Row]:
         texts = " against ".join(repr(rows[changed[0]]["text"][:200]) for rows in (ours, theirs))
         raise refusal("texts", f"{len(changed)} of {len(ours)} cases (first: {changed[0]}, {texts})")
     if changed := [case for case in ours if _other_prompt(ours[case], theirs[case])]:
-        raise refusal("prompt audio", f"{len(changed)} of {len(ours)} cases (first: {changed[0]})")
+        raise refusal(
+            "prompt audio" if ours[changed[0]].get("request") is None else "requests",
+            f"{len(changed)} of {len(ours)} cases (first: {changed[0]})",
+        )
     return [theirs[row["id"]] for row in first_run.rows]
 
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 
-from hf_ttseval.comparison.result import WORSE, Check, Contrast
+from hf_ttseval.comparison.findings import WORSE, Check, Contrast
 from hf_ttseval.errors import InputError, unknown_name
 from hf_ttseval.scorers.base import Metric
 
@@ -23,6 +23,8 @@ def parse_margins(margins: Margins, metrics: Sequence[Metric]) -> tuple[dict[str
         name, equals, amount = (part.strip() for part in written.partition("="))
         if (metric := known.get(name.lower().replace("-", "_"))) is None:
             raise unknown_name("metric for --fail-if-worse", name, known)
+        if metric.corpus:
+            raise InputError(f"--fail-if-worse could never fail on {name}: a corpus metric gets no verdict.")
         margin = parsed[metric.name] = _margin(amount, metric) if equals else 0.0
         if metric.percent and margin >= _SUSPICIOUS_FRACTION and not amount.endswith("%"):
             warnings.append(

@@ -1,15 +1,9 @@
 """A comparison as tables of plain text, which the terminal, Markdown, LaTeX and notebooks then only have to set."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
-from hf_ttseval.scorers.base import Metric
-
-if TYPE_CHECKING:
-    from hf_ttseval.comparison.result import Check, Comparison, Contrast
-
-NOTHING = "n/a"
+from hf_ttseval.comparison.findings import Check, Contrast, Findings
+from hf_ttseval.scorers.metric import NO_VALUE
 
 
 @dataclass(frozen=True)
@@ -32,7 +26,7 @@ class Layout:
     signatures: list[str]
 
 
-def lay_out(comparison: "Comparison") -> Layout:
+def lay_out(comparison: Findings) -> Layout:
     return Layout(
         tables=[_scores(comparison), *_differences(comparison), *_breakdowns(comparison)],
         warnings=comparison.warnings,
@@ -42,20 +36,14 @@ def lay_out(comparison: "Comparison") -> Layout:
     )
 
 
-def heading(metric: Metric) -> str:
-    return f"{metric.label} {'↑' if metric.higher_is_better else '↓'}"
-
-
-def show_interval(metric: Metric, ends: Sequence[float | None] | None, signed: bool = False) -> str:
-    return " to ".join(metric.show(end, signed) for end in ends or () if end is not None) or NOTHING
-
-
-def show_p(p: float) -> str:
+def show_p(p: float | None) -> str:
+    if p is None:
+        return NO_VALUE
     # Never rounded up to the threshold that it passed.
     return "<0.001" if p < 0.001 else f"{min(p, 0.049) if p < 0.05 else p:.3f}"
 
 
-def method_notes(comparison: "Comparison") -> list[str]:
+def method_notes(comparison: Findings) -> list[str]:
     """How to read the tables."""
     made, paired = comparison.bootstrap, bool(comparison.comparisons)
     notes = [
@@ -74,12 +62,12 @@ def method_notes(comparison: "Comparison") -> list[str]:
     return notes
 
 
-def _scores(comparison: "Comparison") -> Table:
+def _scores(comparison: Findings) -> Table:
     rows = [
         [
             system.name,
             *(
-                f"{metric.show(system.scores[name])} ({show_interval(metric, system.intervals[name])})"
+                f"{metric.show(system.scores[name])} ({metric.show_interval(system.intervals[name])})"
                 for name, metric in comparison.metrics.items()
             ),
             str(system.failed),
@@ -87,29 +75,30 @@ def _scores(comparison: "Comparison") -> Table:
         for system in comparison.systems
     ]
     title = f"Scores on {comparison.count} cases of {comparison.list_name}"
-    return Table(title, ["System", *map(heading, comparison.metrics.values()), "Failed"], rows)
+    return Table(title, ["System", *(metric.heading for metric in comparison.metrics.values()), "Failed"], rows)
 
 
-def _differences(comparison: "Comparison") -> list[Table]:
+def _differences(comparison: Findings) -> list[Table]:
     metrics, baseline = comparison.metrics, comparison.systems[0].name
     if len(comparison.systems) == 2:
-        rows = [[heading(metrics[each.metric]), *_cells(each, comparison)] for each in comparison.comparisons]
+        rows = [[metrics[each.metric].heading, *_cells(each, comparison)] for each in comparison.comparisons]
         return [Table(f"{comparison.systems[1].name} minus {baseline}", ["Metric", *_columns("p")], rows)]
     return [
         Table(
-            f"{heading(metric)}, each system minus {baseline}",
+            f"{metric.heading}, each system minus {baseline}",
             ["System", *_columns("p (Holm)")],
             [[each.system, *_cells(each, comparison)] for each in comparison.comparisons if each.metric == name],
         )
         for name, metric in metrics.items()
+        if any(each.metric == name for each in comparison.comparisons)
     ]
 
 
-def _breakdowns(comparison: "Comparison") -> list[Table]:
+def _breakdowns(comparison: Findings) -> list[Table]:
     tables: dict[tuple[str | None, str, str], Table] = {}
     for each in comparison.breakdown:
         metric = comparison.metrics[each.metric]
-        title = f"{heading(metric)} by {each.by}, {each.system} minus {each.baseline}"
+        title = f"{metric.heading} by {each.by}, {each.system} minus {each.baseline}"
         header = [str(each.by), "Cases", "Scores", *_columns("p (Holm)")]
         scores = f"{metric.show(each.baseline_score)} → {metric.show(each.score)}"
         table = tables.setdefault((each.by, each.metric, each.system), Table(title, header, []))
@@ -121,18 +110,18 @@ def _columns(p_title: str) -> list[str]:
     return ["Change", "95% interval", p_title, "Detectable", "Verdict"]
 
 
-def _cells(contrast: "Contrast", comparison: "Comparison") -> list[str]:
+def _cells(contrast: Contrast, comparison: Findings) -> list[str]:
     metric = comparison.metrics[contrast.metric]
     return [
         metric.show(contrast.difference, signed=True),
-        show_interval(metric, (contrast.low, contrast.high), signed=True),
+        metric.show_interval((contrast.low, contrast.high), signed=True),
         show_p(contrast.p_holm),
-        metric.show(contrast.detectable) if contrast.detectable else NOTHING,
+        metric.show(contrast.detectable) if contrast.detectable else NO_VALUE,
         contrast.verdict,
     ]
 
 
-def _describe_check(check: "Check", comparison: "Comparison") -> str:
+def _describe_check(check: Check, comparison: Findings) -> str:
     metric, contrast = comparison.metrics[check.metric], comparison[check.metric, check.system]
     return (
         f"Check {'passed' if check.passed else 'FAILED'}: {metric.label} of {check.system}, {contrast.verdict} "

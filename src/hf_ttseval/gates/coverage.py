@@ -13,13 +13,7 @@ _NOT_THE_MODEL = frozenset({"protocol", "text", "aggregate", "resampler", "windo
 
 def model_differences(ours: Signature, gates: Signature) -> list[str]:
     """The one definition of a match: a gate speaks for all metrics of a scorer if nothing is returned."""
-    if ours.name != gates.name:
-        return [f"scorer: {ours.name} against {gates.name}"]
-    return _model(ours).differences(_model(gates))
-
-
-def _model(signature: Signature) -> Signature:
-    return Signature(signature.name, {key: each for key, each in signature.fields.items() if key not in _NOT_THE_MODEL})
+    return ours.without(_NOT_THE_MODEL).differences(gates.without(_NOT_THE_MODEL))
 
 
 @dataclass(frozen=True)

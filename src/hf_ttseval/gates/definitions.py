@@ -2,9 +2,10 @@
 
 import difflib
 import math
+import os
 import re
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, fields, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -13,20 +14,19 @@ from hf_ttseval.files import PathLike, check_format, parse_json, read_jsonl, rea
 from hf_ttseval.lists.catalog import find_named
 from hf_ttseval.lists.fields import field_key
 from hf_ttseval.lists.formats import read_table
-from hf_ttseval.recognisers.whisper.family import DECODINGS
+from hf_ttseval.options import Role
 from hf_ttseval.resources import data_dir
 from hf_ttseval.scorers.base import Metric
-from hf_ttseval.scorers.options import ScorerOptions
-from hf_ttseval.scorers.protocols import choose_protocol
-from hf_ttseval.scorers.registry import scorer_class, scorer_names
+from hf_ttseval.scorers.choice import build_scorers
+from hf_ttseval.scorers.options import RunOptions, ScorerOptions
+from hf_ttseval.scorers.registry import scorer_class, scorer_classes, scorer_names
 from hf_ttseval.signature import Signature
 
 GATES_FORMAT = 1
 MAX_GATES = 200
 _MAX_BYTES = 2**20
 _REQUIRED = ("name", "list", "metric", "target", "tolerance")
-_SETTINGS = ("protocol", "decoding", "text_rules", "aggregate", "lang")
-_KNOWN = (*_REQUIRED, *_SETTINGS, "set", "audio_root", "requires", "reference", "reference_source")
+_KNOWN = (*_REQUIRED, "set", "audio_root", "requires", "reference", "reference_source")
 
 
 @dataclass(frozen=True)
@@ -50,11 +50,7 @@ class Gate:
     reference_source: str | None = None
 
     def options(self, base: ScorerOptions) -> ScorerOptions:
-        """A protocol lends its text rules and aggregate, but the Whisper is the greedy one that scores models."""
-        options = replace(base, **self.settings)  # type: ignore[arg-type]
-        if not options.decoding and DECODINGS[choose_protocol(options).decoding].search != "greedy":
-            return replace(options, decoding="greedy")
-        return options
+        return base.updated(scorer_class(self.metric.scorer).gate_settings(self.settings))
 
 
 def unmet_requirement(requires: Mapping[str, str], signature: Signature) -> str | None:
@@ -66,13 +62,15 @@ def unmet_requirement(requires: Mapping[str, str], signature: Signature) -> str 
     return None
 
 
-def find_metric(name: str) -> Metric:
+def find_metric(name: str, options: ScorerOptions | None = None) -> Metric:
     """A metric as its scorer describes it."""
     known = []
     for scorer in sorted(scorer_names(), key=lambda scorer: scorer != name):
         try:
-            metrics = scorer_class(scorer)(ScorerOptions()).metrics()
+            metrics = build_scorers([scorer], options or ScorerOptions())[0].metrics()
         except TTSEvalError:
+            if scorer == name:
+                raise
             continue  # a broken plug-in does not stop the other scorers' gates
         for metric in metrics:
             if metric.name == name:
@@ -81,19 +79,28 @@ def find_metric(name: str) -> Metric:
     raise unknown_name("metric", name, known)
 
 
+def option_names(*roles: Role) -> list[str]:
+    """The options of every installed scorer that have one of these roles."""
+    return list(dict.fromkeys(name for kind in scorer_classes() for name in kind.Config.names(*roles)))
+
+
 def official_gates() -> list[Gate]:
     return read_gates(data_dir("validation") / "gates.json")
 
 
-def read_gates(path: PathLike) -> list[Gate]:
-    """Gates from JSON, JSON lines or a table with a header. Paths in the file start at its folder."""
+def read_gates(path: PathLike, options: ScorerOptions | None = None) -> list[Gate]:
+    """Gates from JSON, JSON lines or a table with a header. Paths in the file start at its folder.
+
+    `options` are those of the validation, without which some scorers cannot name their metrics.
+    """
     path = Path(path).expanduser()
     gates: dict[str, Gate] = {}
+    settings = ["lang", *option_names("protocol")]
     for where, record in _records(path):
         try:
             if len(gates) == MAX_GATES:
                 raise InputError(f"the file has over {MAX_GATES} gates, which is the limit.")
-            gate = _to_gate(record, path.absolute().parent)
+            gate = _to_gate(_checked_fields(record, settings), path.absolute().parent, options)
             if gates.setdefault(gate.name, gate) is not gate:
                 raise InputError(f"the name {gate.name!r} is repeated.")
         except InputError as error:
@@ -121,18 +128,16 @@ def _records(path: Path) -> Iterable[tuple[str, Any]]:
     raise InputError(f'{path}: expected {{"gates": [...]}}, or a table whose header names {", ".join(_REQUIRED)}.')
 
 
-def _to_gate(record: Any, folder: Path) -> Gate:
-    values = _checked_fields(record)
+def _to_gate(values: Mapping[str, Any], folder: Path, options: ScorerOptions | None) -> Gate:
     texts = {key: _text(key, value) for key, value in values.items() if key != "requires"}
-    metric = find_metric(field_key(texts["metric"]))
+    metric = find_metric(field_key(texts["metric"]), options)
     numbers = {key: _number(key, texts[key], metric) for key in ("target", "tolerance", "reference") if key in texts}
     if numbers["tolerance"] < 0:
         raise InputError("the tolerance cannot be negative.")
     if not isinstance(requires := values.get("requires", {}), dict):
         raise InputError('requires must be an object of signature fields, such as {"precision": "float32"}.')
-    settings = {key: texts[key] for key in _SETTINGS if key in texts}
-    if "text_rules" in settings and (rules := folder / settings["text_rules"]).is_file():
-        settings["text_rules"] = str(rules)
+    settings = {key: text for key, text in texts.items() if key not in _KNOWN}
+    settings |= {key: str(folder / text) for key, text in settings.items() if _is_file(text, folder)}
     named = find_named(texts["list"])
     gate = Gate(
         name=texts["name"],
@@ -149,23 +154,25 @@ def _to_gate(record: Any, folder: Path) -> Gate:
     )
     if gate.reference is not None and not gate.reference_source:
         raise InputError("a reference value needs its reference_source.")
-    gate.options(ScorerOptions())  # refuses an unknown protocol here, where its line is known
+    # An unknown value is refused here, where its line is known.
+    scorer_class(metric.scorer).configure(gate.options(options or ScorerOptions()))
     return gate
 
 
-def _checked_fields(record: Any) -> dict[str, Any]:
+def _checked_fields(record: Any, settings: Sequence[str]) -> dict[str, Any]:
     """The fields that we read. Others, such as notes, are allowed unless they look like a mistake."""
     if not isinstance(record, dict):
         raise InputError(f"expected an object with {', '.join(_REQUIRED)}, found {type(record).__name__}.")
     values = {field_key(key): value for key, value in record.items() if value is not None and value != ""}
-    for key in values.keys() - _KNOWN:
-        if key in (option.name for option in fields(ScorerOptions)):
+    known = {*_KNOWN, *settings}
+    for key in values.keys() - known:
+        if key in ("scorer_options", *RunOptions.names(), *option_names("model", "input")):
             raise InputError(f"'{key}' is an option of `validate`, not a field of a gate.")
-        if meant := difflib.get_close_matches(key, set(_KNOWN) - values.keys(), n=1, cutoff=0.8):
+        if meant := difflib.get_close_matches(key, known - values.keys(), n=1, cutoff=0.8):
             raise InputError(f"unknown field '{key}'. Did you mean '{meant[0]}'?")
     if missing := [key for key in _REQUIRED if key not in values]:
         raise InputError(f"no {missing[0]}. A gate needs {', '.join(_REQUIRED)}.")
-    return {key: value for key, value in values.items() if key in _KNOWN}
+    return {key: value for key, value in values.items() if key in known}
 
 
 def _text(key: str, value: Any) -> str:
@@ -186,6 +193,10 @@ def _number(key: str, written: str, metric: Metric) -> float:
     if not math.isfinite(number) or (in_percent and not metric.percent):
         raise InputError(f"the {key} {written!r} is not a value of {metric.label}.")
     return round(number / 100, 15) if in_percent else number
+
+
+def _is_file(written: str, folder: Path) -> bool:
+    return os.path.isfile(folder / written)  # noqa: PTH113 (Path raises on a long name)
 
 
 def _located(written: str, folder: Path) -> str:

@@ -77,12 +77,18 @@ class GateResult:
     def judged(self: Verdict, run: Run, folder: str) -> Verdict:
         """The verdict on a run, from its rows. Part of a list, or another model than required, decides nothing."""
         assert self.target is not None
-        measured = run.metrics[self.metric].aggregate(run.rows)
+        measured = run.value(self.metric)
         signature = run.signatures[self.scorer]
-        status = PASSED if abs(measured - self.target) <= self.tolerance + _ROUNDING else FAILED
+        near = measured is not None and abs(measured - self.target) <= self.tolerance + _ROUNDING
+        status = PASSED if near else FAILED
         reason = unmet_requirement(self.requires, signature)
         if run.partial:
             reason = f"only {run['count']} of {run['list']['count']} cases were scored"
+        elif run["failed"]:
+            cause = next((row.error for row in run.rows if row.error), "")
+            reason = f"{run['failed']} of {run['count']} cases failed ({cause})"
+        elif measured is None:
+            reason = f"{self.label} applies to none of the cases"
         if reason:
             status = NOT_RUN
         elif status == FAILED and self.percent and self.target > 1:

@@ -238,7 +238,7 @@ def _explained(repo: Repo, error: Exception, tries: int) -> UnavailableError:
         403: "Use a token that may write there, or pass --create-pr.",
     }.get(_status(error), "Check the connection and HF_HUB_OFFLINE, and run the same command again.")
     cause = brief(error)
-    if str(error).startswith("Invalid metadata"):
+    if type(error) is ValueError and _status(error.__cause__ or error) == 400:  # how the client reports a bad card
         cause, remedy = " ".join(str(error).split()), "Mend the card's metadata, and run the same command again."
     after = f" after {tries} attempts" if tries > 1 else ""
     return UnavailableError(f"A request to the Hub for {repo.id} failed{after} ({cause}). {remedy}")

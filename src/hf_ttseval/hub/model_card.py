@@ -83,9 +83,11 @@ def _comparable(name: object) -> str:
 
 def _index_metric(score: Score, **facts: Any) -> dict[str, Any]:
     interval = dict(zip(("low", "high"), map(float, score.interval or ()), strict=False))
+    unit = "fraction" if score.metric.percent else score.metric.unit
+    facts |= {"nulls": score.nulls} if score.nulls else {}
     return {
         "type": score.metric.name,
-        "name": score.metric.label + " (fraction)" * score.metric.percent,
+        "name": f"{score.metric.label} ({unit})" if unit else score.metric.label,
         "value": score.value,
         "args": {**interval, **facts, "gates": score.gates, "signature": score.signature},
     }
@@ -93,10 +95,11 @@ def _index_metric(score: Score, **facts: Any) -> dict[str, Any]:
 
 def _eval_result(score: Score, publication: Publication, dataset: str, url: str | None) -> dict[str, Any]:
     run = publication.run
+    counts = f"{run['count']} cases, {run['failed']} failed" + f", {score.nulls} without a value" * bool(score.nulls)
     return {
         "dataset": {"id": dataset, "task_id": f"{publication.list_name}_{score.metric.name}"},
         "value": score.value,
         "date": run["created"][:10],
         **({"source": {"url": url, "name": "ttseval"}} if url else {}),
-        "notes": f"{run['count']} cases, {run['failed']} failed; {_GATE_NOTES[score.gates]}; {score.signature}",
+        "notes": f"{counts}; {_GATE_NOTES[score.gates]}; {score.signature}",
     }

@@ -13,7 +13,7 @@ from hf_ttseval.engines.privacy import API_KEY_VARIABLE
 HIDDEN = "[hidden]"
 _SHORTEST_SECRET = 8
 #: What was said and heard. A slash in these is speech, so only tokens are removed.
-_SPOKEN = frozenset({"id", "text", "prompt_text", "hypothesis", "text_normalized", "hypothesis_normalized"})
+_SPOKEN = re.compile(r"id|(?:prompt_|asr_)?text|(?:\w+_)?(?:hypothesis|text_normalized|hypothesis_normalized)")
 _SECRET_NAME = (
     r"(?:(?:hf|hub|auth|access|api|bearer)[-_]?)?token|api[-_]?key|(?:access|secret|private)[-_]?key|secret|passw(?:or)?d"
     r"|authorization|credentials?"
@@ -58,7 +58,7 @@ class Scrubber:
         """A case's result, whose texts stay as they were scored."""
         return {
             self(key): self._without_tokens(each)
-            if key in _SPOKEN and isinstance(each, str)
+            if _SPOKEN.fullmatch(key) and isinstance(each, str)
             else self._entry(key, each)
             for key, each in row.items()
         }

@@ -13,7 +13,9 @@ from hf_ttseval.hub.privacy import Scrubber
 from hf_ttseval.hub.run_files import public_run, public_validation
 from hf_ttseval.lists.catalog import config_name, find_named
 from hf_ttseval.runs.folder import Run
-from hf_ttseval.scorers.base import Metric
+from hf_ttseval.runs.summary import aggregate
+from hf_ttseval.scorers.metric import Metric
+from hf_ttseval.scorers.registry import scorer_class
 
 # What a generation record says of its outcome rather than its settings.
 _BOOKKEEPING = (
@@ -26,6 +28,7 @@ _BOOKKEEPING = (
 class Score:
     metric: Metric
     value: float
+    nulls: int
     interval: list[float] | None
     signature: str
     coverage: Coverage
@@ -39,11 +42,13 @@ class Score:
 
     @property
     def shown(self) -> str:
-        return self.metric.show(self.value)
+        return self.metric.show(self.value) + f", without {self.nulls} cases that have no value" * bool(self.nulls)
 
     @property
     def shown_interval(self) -> str:
-        return " to ".join(map(self.metric.show, self.interval)) if self.interval else "too few cases"
+        if self.metric.corpus:
+            return "none for a corpus value"
+        return self.metric.show_interval(self.interval) if self.interval else "too few cases"
 
 
 @dataclass(frozen=True)
@@ -128,9 +133,19 @@ def prepare_publication(
     run, validation = public_run(run, scrub), validation and public_validation(validation, scrub)
     coverage = gate_coverage(run, validation.gates if validation else ())
     scores = tuple(
-        Score(metric, float(run[key]), run["intervals"].get(key), str(run.signatures[metric.scorer]), coverage[key])
+        Score(
+            metric,
+            float(run[key]),
+            run.nulls(key),
+            run["intervals"].get(key),
+            str(run.signatures[metric.scorer]),
+            coverage[key],
+        )
         for key, metric in run.metrics.items()
+        if run[key] is not None
     )
+    if not scores:
+        raise CheckFailed("Not published: none of the run's metrics has a value.")
     return Publication(config_name(scrub(name)), run, validation, scores, model)
 
 
@@ -149,10 +164,19 @@ def _refuse_unfit(run: Run) -> None:
         stated = run.summary.get(key)
         if key not in run.summary.get("intervals", {}) or metric.scorer not in run.signatures:
             raise InputError(f"The run's summary lacks the interval or signature of {metric.label}. Score again.")
-        if not isinstance(stated, int | float) or not abs(stated - metric.aggregate(run.rows)) < 1e-9:
+        again = _of_corpus(run, metric) if metric.corpus else run.value(key)
+        if stated != again and not (
+            again is not None and isinstance(stated, int | float) and abs(stated - again) < 1e-9
+        ):
             raise CheckFailed(
                 f"Not published: the summary's {metric.label} does not follow from its rows. Score again."
             )
+
+
+def _of_corpus(run: Run, metric: Metric) -> float | None:
+    """Only its scorer can work it out again."""
+    kind = scorer_class(run.signatures[metric.scorer].name)
+    return aggregate(run.rows, [metric], {metric.scorer: kind})[metric.name]
 
 
 def _refuse_uncovered(run: Run, coverage: Mapping[str, Coverage], allow_ungated: bool) -> None:

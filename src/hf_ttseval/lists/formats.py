@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from hf_ttseval.audio import AUDIO_SUFFIXES
-from hf_ttseval.errors import InputError
+from hf_ttseval.errors import InputError, UnknownFormat
 from hf_ttseval.files import numbered_lines, parse_json, read_jsonl, read_text
 from hf_ttseval.lists.fields import match_fields
 
@@ -39,7 +39,7 @@ def read_records(path: Path, text_field: str = "text") -> Records:
         return _headless_records(path, text, "\t")
     if "|" in first:
         return _headless_records(path, text, "|")
-    raise InputError(
+    raise UnknownFormat(
         f"{path}, line {number}: not a known list format. Expected JSON lines, a header with 'id' and 'text', "
         f"'{_SEED_TTS_LAYOUT}', or the same columns separated by tabs."
     )

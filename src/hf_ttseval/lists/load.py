@@ -16,7 +16,7 @@ from hf_ttseval.lists.records import to_cases
 from hf_ttseval.lists.sources import choose_sources
 from hf_ttseval.lists.split import HALF_FIELD, mark_halves, was_split
 
-ListSource = PathLike | CaseList | Iterable[Mapping[str, Any]]
+ListSource = PathLike | CaseList | Iterable[Mapping[str, Any]] | Iterable[str] | Mapping[str, str]
 #: What `lists export` calls the file in each list's folder.
 EXPORTED_FILE = "test.parquet"
 
@@ -33,7 +33,8 @@ def load_list(
     """Read and check a list.
 
     Args:
-        source: A list's name, a list file, a `datasets.Dataset`, or dicts with `id` and `text`.
+        source: A list's name, a list file, a `datasets.Dataset`, dicts with `id` and `text`, or just the texts,
+            by id or in order.
         audio_root: Where the audio paths in the list start; by default the list's own folder.
         sources: For a named list, other repositories or folders to take its parts from.
         prompts: Whether a named list fetches its prompt audio.
@@ -106,11 +107,15 @@ def _parquet_records(path: Path) -> Records:
 
 
 def _memory_records(rows: Any) -> Records:
+    if isinstance(rows, Mapping) and all(isinstance(text, str) for text in rows.values()) and "text" not in rows:
+        rows = [{"id": case_id, "text": text} for case_id, text in rows.items()]
     if isinstance(rows, Mapping):
         raise InputError(
             f"Expected one split, found several: {', '.join(map(str, rows))}. Choose one, as in split='test'."
         )
     for number, row in enumerate(table_rows(rows), 1):
+        if isinstance(row, str):
+            row = {"id": str(number - 1), "text": row}
         if not isinstance(row, Mapping):
             raise InputError(
                 f"The list, row {number}: expected a dict with 'id' and 'text', found {type(row).__name__}."

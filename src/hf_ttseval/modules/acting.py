@@ -6,9 +6,9 @@ from typing import Any, ClassVar
 
 from hf_ttseval.acting.inputs import load_requests, load_takes
 from hf_ttseval.acting.parameters import RewardParameters
-from hf_ttseval.acting.scoring import score_acting
+from hf_ttseval.acting.scoring import OPTION_NAMES, score_acting
 from hf_ttseval.errors import InputError
-from hf_ttseval.modules.base import CLIP_FEATURE, TEXT_FEATURE, Module, store_clips, stored_clip
+from hf_ttseval.modules.base import CLIP_FEATURE, RUN_FOLDER_ENTRIES, TEXT_FEATURE, Module, store_clips, stored_clip
 
 
 class ActingModule(Module):
@@ -18,6 +18,9 @@ class ActingModule(Module):
         "predictions": {**CLIP_FEATURE, "record": TEXT_FEATURE},
         "references": TEXT_FEATURE,
     }
+
+    def _option_names(self) -> list[str]:
+        return [*OPTION_NAMES, "progress", "audio_root", "out"]
 
     def _encode(self, inputs: Mapping[str, Any], sampling_rate: int | None) -> dict[str, list[Any]]:
         if not inputs.keys() >= self.columns.keys():
@@ -38,9 +41,8 @@ class ActingModule(Module):
     def _score(self, columns: Mapping[str, list[Any]], options: dict[str, Any]) -> dict[str, Any]:
         requests = map(json.loads, columns["references"])
         scored = score_acting(_takes(columns["predictions"]), requests, **{"cache": False, **options})
-        figures = {
-            key: value for key, value in scored.summary.items() if key not in ("format", "kind", "scorer_schema")
-        }
+        left_out = (*RUN_FOLDER_ENTRIES, "kind", "scorer_schema")
+        figures = {key: value for key, value in scored.summary.items() if key not in left_out}
         return {**figures, "scores": scored.scores, "takes": scored.rows}
 
 

@@ -1,7 +1,9 @@
 """What our `evaluate` modules share: checked inputs of any form, and no state left over after an error."""
 
 import contextlib
-from collections.abc import Iterable, Mapping
+import inspect
+import logging
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -9,15 +11,22 @@ import datasets
 import evaluate
 
 from hf_ttseval.audio import Clip, as_clips
-from hf_ttseval.errors import InputError
+from hf_ttseval.errors import InputError, unknown_name
+from hf_ttseval.runs.destination import IDENTITY
 from hf_ttseval.version import __version__
 
 # Not `Audio()`, which needs torchcodec and alters samples.
 CLIP_FEATURE = {"path": datasets.Value("large_string"), "bytes": datasets.Value("large_binary")}
 TEXT_FEATURE = datasets.Value("large_string")
 
+#: What a summary says of its folder and list, which a module has not.
+RUN_FOLDER_ENTRIES = ("format", "metrics", "created", "versions", *IDENTITY)
+
 _PLURALS = {"prediction": "predictions", "reference": "references", "prompt": "prompts", "transcript": "transcripts"}
 _INPUT_NAMES = tuple(_PLURALS.values())
+_OF_EVALUATE = {*inspect.signature(evaluate.EvaluationModule.__init__).parameters, "hash"}
+
+logger = logging.getLogger(__name__)
 
 
 def store_clips(values: Any, sampling_rate: int | None, name: str = "predictions") -> list[dict[str, Any]]:
@@ -36,10 +45,21 @@ def as_list(values: Any, name: str) -> list[Any]:
     return list(values)
 
 
+def _options_of_all_modules() -> set[str]:
+    from hf_ttseval.acting.scoring import OPTION_NAMES
+    from hf_ttseval.bench.parity import ParityOptions
+    from hf_ttseval.scorers.options import RunOptions
+    from hf_ttseval.scorers.registry import scorer_classes
+
+    of_scorers = [name for kind in scorer_classes() for name in kind.Config.names()]
+    return {*OPTION_NAMES, *ParityOptions.names(), *RunOptions.names(), *of_scorers, "scorer_options"}
+
+
 class Module(evaluate.Metric):
     """A subclass declares its stored `columns`, fills them in `_encode` and scores them in `_score`.
 
     `evaluate.combine` hands every input and option to every module, so each takes what it needs and no more.
+    Options given to `load` hold for every `compute`.
     """
 
     columns: ClassVar[dict[str, Any]]
@@ -50,6 +70,19 @@ class Module(evaluate.Metric):
     file_paths: Any
     filelock: Any
     filelocks: Any
+
+    def __init__(self, config_name: str | None = None, *arguments: Any, **keywords: Any) -> None:
+        if config_name not in (None, "default"):
+            raise InputError(f"This module has no config {config_name!r}. Give options by name, as in protocol=....")
+        own = {name: keywords.pop(name) for name in list(keywords) if name not in _OF_EVALUATE}
+        self._sampling_rate = own.pop("sampling_rate", None)
+        if unknown := [name for name in own if name not in self._option_names()]:
+            raise unknown_name("option", unknown[0], self._option_names())
+        self._defaults, self._passed_over = own, set[str]()
+        super().__init__(config_name, *arguments, **keywords)
+
+    def _option_names(self) -> Collection[str]:
+        raise NotImplementedError
 
     def _encode(self, inputs: Mapping[str, Any], sampling_rate: int | None) -> dict[str, list[Any]]:
         """Check the given inputs (`predictions`, `references`, `prompts`, `transcripts`) and return the columns."""
@@ -77,7 +110,8 @@ class Module(evaluate.Metric):
         """Add several cases, to be scored by the next `compute`. A rejected batch adds nothing."""
         if unknown := [name for name in inputs if name not in _INPUT_NAMES]:
             raise InputError(f"'{unknown[0]}' is not an input. Options go to compute().")
-        columns = self._encode({name: value for name, value in inputs.items() if value is not None}, sampling_rate)
+        given = {name: value for name, value in inputs.items() if value is not None}
+        columns = self._encode(given, sampling_rate or self._sampling_rate)
         if len({len(column) for column in columns.values()}) > 1:
             counts = " and ".join(f"{len(column)} {name}" for name, column in columns.items())
             raise InputError(f"The inputs differ in length: {counts}.")
@@ -92,13 +126,25 @@ class Module(evaluate.Metric):
                 self.add_batch(sampling_rate=sampling_rate, **inputs)
             if self.writer is None:
                 raise InputError("There is nothing to score. Pass predictions, or add some first.")
-            return super().compute(options=keywords)
+            return super().compute(options=self._own_options(keywords))
         except BaseException:
             self._forget()
             raise
 
     def _compute(self, *, options: dict[str, Any], **columns: list[Any]) -> dict[str, Any]:  # type: ignore[override]
         return {**self._score(columns, options), "ttseval_version": __version__}
+
+    def _own_options(self, keywords: Mapping[str, Any]) -> dict[str, Any]:
+        """Another module's option cannot be refused, since `combine` hands it to all. It is named once."""
+        given = {name: value for name, value in keywords.items() if value is not None}
+        foreign = [name for name in given if name not in self._option_names()]
+        for name in foreign:
+            if name not in _options_of_all_modules():
+                raise unknown_name("option", name, self._option_names())
+            if name not in self._passed_over:
+                logger.warning("%s does not use the option %s, which belongs to another module.", self.name, name)
+        self._passed_over.update(foreign)
+        return self._defaults | {name: value for name, value in given.items() if name not in foreign}
 
     def _forget(self) -> None:
         if self.writer is not None:

@@ -20,7 +20,7 @@ def module_scripts() -> dict[str, Path]:
 
 
 def load(name: str, **options: Any) -> Any:
-    """A shipped module such as `sim_o`, with no set-up and no network. `options` go to `evaluate.load`."""
+    """A shipped module such as `sim_o`, with no set-up and no network. `options` are its own, or `evaluate.load`'s."""
     import evaluate
 
     scripts = module_scripts()

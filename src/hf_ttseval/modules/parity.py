@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from hf_ttseval.audio import Audio, decode
-from hf_ttseval.bench.parity import GUIDE_MINIMUM, Thresholds, compare_audio, parity_report
+from hf_ttseval.bench.parity import ParityOptions, compare_audio, parity_report
 from hf_ttseval.errors import AudioError, InputError
 from hf_ttseval.modules.base import CLIP_FEATURE, Module, store_clips, stored_clip
 
@@ -12,18 +12,16 @@ from hf_ttseval.modules.base import CLIP_FEATURE, Module, store_clips, stored_cl
 class ParityModule(Module):
     columns: ClassVar[dict[str, Any]] = {"predictions": CLIP_FEATURE, "references": CLIP_FEATURE}
 
+    def _option_names(self) -> list[str]:
+        return ParityOptions.names()
+
     def _encode(self, inputs: Mapping[str, Any], sampling_rate: int | None) -> dict[str, list[Any]]:
         if missing := [name for name in self.columns if name not in inputs]:
             raise InputError(f"audio_parity needs {missing[0]}: a list of clips.")
         return {name: store_clips(inputs[name], sampling_rate, name) for name in self.columns}
 
     def _score(self, columns: Mapping[str, list[Any]], options: dict[str, Any]) -> dict[str, Any]:
-        thresholds = Thresholds(
-            options.get("wav_cosine_min", GUIDE_MINIMUM),
-            options.get("log_mel_cosine_min", GUIDE_MINIMUM),
-            bool(options.get("require_exact_frames")),
-            options.get("reason"),
-        )
+        thresholds = ParityOptions(**options)
 
         def audio(name: str, index: int) -> Audio:
             try:

@@ -10,13 +10,12 @@ from hf_ttseval.cache import DiskStore, Store
 from hf_ttseval.errors import InputError
 from hf_ttseval.lists.case import Case
 from hf_ttseval.lists.language import list_language
-from hf_ttseval.modules.base import CLIP_FEATURE, Module, store_clips, stored_clip
+from hf_ttseval.modules.base import CLIP_FEATURE, RUN_FOLDER_ENTRIES, Module, store_clips, stored_clip
 from hf_ttseval.runs.pipeline import score_cases
 from hf_ttseval.runs.summary import summarize
-from hf_ttseval.scorers.options import ScorerOptions
-from hf_ttseval.scorers.registry import build_scorers
-
-_RUN_FOLDER_ENTRIES = ("format", "metrics", "signatures", "signature_fields")
+from hf_ttseval.scorers.choice import build_scorers, check_options
+from hf_ttseval.scorers.options import RunOptions, ScorerOptions
+from hf_ttseval.scorers.registry import scorer_class, scorer_names
 
 
 class ScorerModule(Module):
@@ -24,6 +23,15 @@ class ScorerModule(Module):
 
     scorer: ClassVar[str]
     columns: ClassVar[dict[str, Any]] = {"predictions": CLIP_FEATURE}
+
+    def _option_names(self) -> list[str]:
+        return [
+            *scorer_class(self.scorer).Config.names(),
+            *RunOptions.names(),
+            "scorer_options",
+            "allow_failed",
+            "cache",
+        ]
 
     def _encode(self, inputs: Mapping[str, Any], sampling_rate: int | None) -> dict[str, list[Any]]:
         if "predictions" not in inputs:
@@ -40,13 +48,17 @@ class ScorerModule(Module):
     def _run(self, cases: Sequence[Case], clips: Sequence[Clip | None], keywords: dict[str, Any]) -> dict[str, Any]:
         allow_failed, cache = keywords.pop("allow_failed", False), keywords.pop("cache", False)
         options = ScorerOptions.from_keywords(keywords)
-        (scorer,) = build_scorers([self.scorer], replace(options, lang=list_language(cases, options.lang)))
+        # Under `combine`, the options of the other scorers come too.
+        owners = {key.partition(".")[0] for key in options.scorer_options if "." in key}
+        check_options([self.scorer, *owners & set(scorer_names())], options)
+        (instance,) = build_scorers([self.scorer], replace(options, lang=list_language(cases, options.lang)))
+        scorer = instance.scorer
         store: Store = DiskStore() if cache else {}
-        rows = score_cases(cases, clips, [scorer], store, allow_failed=allow_failed, allow_flag="allow_failed=True")
-        summary = summarize(rows, [scorer])
+        rows = score_cases(cases, clips, [instance], store, allow_failed=allow_failed, allow_flag="allow_failed=True")
+        summary = summarize(rows, [instance])
         return {
-            **{key: value for key, value in summary.items() if key not in _RUN_FOLDER_ENTRIES},
-            "scores": [row[scorer.metrics()[0].name] for row in rows],
+            **{key: value for key, value in summary.items() if key not in RUN_FOLDER_ENTRIES},
+            "scores": [row.get(scorer.metrics()[0].name) for row in rows],
             "signature": str(scorer.signature),
             "signature_fields": dict(scorer.signature.fields),
             "flagged": {flag: [int(index) for index in indices] for flag, indices in summary["flagged"].items()},

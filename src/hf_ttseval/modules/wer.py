@@ -11,14 +11,14 @@ from hf_ttseval.modules.scorer_module import ScorerModule, are_texts
 
 
 class WerEnV2(ScorerModule):
-    """Word and character error rate of synthesised speech, as Whisper hears it.
+    """Word and character error rate of synthesised speech, as a recogniser hears it.
 
     Args:
         predictions: The generated clips.
         references: The texts that they should say.
         transcripts: What a recogniser heard, in place of `predictions`; no model is then loaded.
         protocol: en-v2 (the default), seed-tts-eval or f5-tts.
-        asr: A Whisper's name or folder; by default openai/whisper-large-v3.
+        asr: The recogniser, of any family; by default openai/whisper-large-v3.
 
     Returns:
         `wer` and `cer` as fractions, the per-case `scores` and `hypotheses`, and the `signature`.

@@ -23,9 +23,9 @@ def featured_cases(rows_by_run: Sequence[Sequence[Row]], metrics: Sequence[Metri
     for metric in metrics:
         values = np.array([[row[metric.name] for row in rows] for rows in rows_by_run], dtype=float)
         badness = -values if metric.higher_is_better else values
-        worst.append(_highest(badness.max(axis=0)))
+        worst.append(_highest(np.fmax.reduce(badness)))  # unlike max, it passes over the NaN of a null
         for ranking, change in ((worsened, badness - badness[0]), (improved, badness[0] - badness)):
-            most = change.max(axis=0)
+            most = np.fmax.reduce(change)
             ranking.append([case for case in _highest(most) if most[case] > 0])
     first_of_each_flag: dict[str, int] = {}
     for rows in rows_by_run:
@@ -36,18 +36,20 @@ def featured_cases(rows_by_run: Sequence[Sequence[Row]], metrics: Sequence[Metri
     return _in_turn([*rankings, list(first_of_each_flag.values())])
 
 
-def room_for_audio(rows_by_run: Sequence[Sequence[Row]]) -> int:
+def room_for_audio(rows_by_run: Sequence[Sequence[Row]], heard: str) -> int:
     """Bytes of embedded audio that keep the page small enough to mail, going by a generous guess at its text."""
     text = sum(
-        200 + len((row["text"] + 2 * str(row.get("hypothesis"))).encode()) for rows in rows_by_run for row in rows
+        200 + len((row["text"] + 2 * str(row.get(f"{heard}hypothesis"))).encode())
+        for rows in rows_by_run
+        for row in rows
     )
     return min(_AUDIO_BYTES, max(_LEAST_AUDIO_BYTES, _PAGE_BYTES - text))
 
 
 def case_records(
-    rows_by_run: Sequence[Sequence[Row]], metrics: Sequence[Metric], players: Players | None
+    rows_by_run: Sequence[Sequence[Row]], metrics: Sequence[Metric], players: Players | None, heard: str
 ) -> Iterator[dict[str, Any]]:
-    """What the page's script shows of each case. Empty entries are left out."""
+    """What the page's script shows of each case. `heard` leads the transcript's columns. Empty entries are left out."""
     for case, rows in enumerate(zip(*rows_by_run, strict=True)):
         first = rows[0]
         yield _without_empty(
@@ -56,20 +58,20 @@ def case_records(
             speaker=first.get("speaker"),
             promptText=first.get("prompt_text"),
             prompt=players and players.prompt(case),
-            takes=[_take(row, metrics, players and players.take(case, run)) for run, row in enumerate(rows)],
+            takes=[_take(row, metrics, players and players.take(case, run), heard) for run, row in enumerate(rows)],
         )
 
 
-def _take(row: Row, metrics: Sequence[Metric], audio: Any) -> dict[str, Any]:
-    stretches = alignment(row)
+def _take(row: Row, metrics: Sequence[Metric], audio: Any, prefix: str) -> dict[str, Any]:
+    stretches = alignment(row, prefix)
     words = [
         [kind[0], " ".join(target), *([" ".join(heard)] if kind != "equal" else [])]
         for kind, target, heard in stretches or ()
     ]
     return _without_empty(
-        values=[round(row[metric.name], 6) for metric in metrics],
+        values=[row[metric.name] and round(row[metric.name], 6) for metric in metrics],
         words=words,
-        heard=row["hypothesis"] if words else None,
+        heard=row[f"{prefix}hypothesis"] if words else None,
         seconds=row.get("audio_seconds") and round(row["audio_seconds"], 1),
         flags=row_flags(row) or None,
         error=row.get("error"),
@@ -82,7 +84,7 @@ def _without_empty(**entries: Any) -> dict[str, Any]:
 
 
 def _highest(values: np.ndarray) -> list[int]:
-    return np.argsort(-values, kind="stable")[:_FEATURED].tolist()
+    return np.argsort(-values, kind="stable")[: min(_FEATURED, np.isfinite(values).sum())].tolist()
 
 
 def _in_turn(rankings: Sequence[Sequence[int]]) -> list[int]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hf_ttseval.comparison.result import Contrast, SystemScores
+from hf_ttseval.comparison.findings import Contrast, SystemScores
 from hf_ttseval.scorers.base import Metric, Row
 
 _BINS = 24
@@ -57,10 +57,12 @@ class Histogram:
     clipped: bool
 
 
-def trend(systems: Sequence[SystemScores], metric: Metric) -> Axis:
-    """An axis that holds every system's score and interval."""
+def trend(systems: Sequence[SystemScores], metric: Metric) -> Axis | None:
+    """An axis that holds every system's score and interval, unless a system has no score."""
     name = metric.name
-    values = [value for each in systems for value in (each.scores[name], *(each.intervals[name] or ()))]
+    if any(each.scores[name] is None for each in systems):
+        return None
+    values = [value for each in systems for value in (each.scores[name] or 0, *(each.intervals[name] or ()))]
     return Axis.around(metric, min(values), max(values))
 
 
@@ -78,19 +80,20 @@ def forests(contrasts: Sequence[Contrast], metrics: Mapping[str, Metric]) -> lis
 
 def histogram(rows_by_system: Sequence[Sequence[Sequence[Row]]], metric: Metric) -> Histogram:
     values = [np.array([row[metric.name] for rows in own for row in rows], dtype=float) for own in rows_by_system]
-    low, high = min(each.min() for each in values), max(each.max() for each in values)
+    values = [each[~np.isnan(each)] for each in values]
+    low, high = np.concatenate(values).min(), np.concatenate(values).max()
     # One runaway clip at 4000% would squeeze all the others into a single bar.
     clipped = bool(metric.percent and low < 1 < high)
     axis = Axis.around(metric, low, 1 if clipped else high, steps=5)
     edges = np.linspace(axis.low, axis.high, _BINS + 1)
     counts = [np.histogram(each.clip(axis.low, axis.high), edges)[0] for each in values]
-    tallest = max(each.max() / each.sum() for each in counts)
+    tallest = max(each.max() / max(1, each.sum()) for each in counts)
     spans = [f"{metric.show(start)} to {metric.show(start + edges[1] - edges[0])}" for start in edges[:-1]]
     if clipped:
         spans[-1] = f"{metric.show(edges[-2])} or more"
     bars = [
         [
-            (round(100 * math.sqrt(count / each.sum() / tallest), 1), f"{span}: {count} of {each.sum()}")
+            (round(100 * math.sqrt(count / max(1, each.sum()) / tallest), 1), f"{span}: {count} of {each.sum()}")
             for count, span in zip(each, spans, strict=True)
         ]
         for each in counts

@@ -9,9 +9,9 @@ import jinja2
 from markupsafe import Markup
 
 from hf_ttseval.comparison import Comparison, tables
+from hf_ttseval.comparison.findings import BETTER, NO_DIFFERENCE, NOT_TESTED, WORSE
 from hf_ttseval.comparison.paired import compare_systems
 from hf_ttseval.comparison.pairing import paired_rows
-from hf_ttseval.comparison.result import BETTER, NO_DIFFERENCE, WORSE
 from hf_ttseval.comparison.systems import Systems, named_runs, open_systems
 from hf_ttseval.errors import InputError
 from hf_ttseval.files import PathLike, write_file
@@ -57,9 +57,15 @@ def write_report(
     rows_by_run = [rows for own in rows_by_system for rows in own]
     colours = [index for index, system in enumerate(systems) for _ in system.runs]
 
-    featured = featured_cases(rows_by_run, chosen)
+    per_case = [
+        metric
+        for metric in chosen
+        if any(row.get(metric.name) is not None and not metric.corpus for rows in rows_by_run for row in rows)
+    ]
+    heard = findings.transcript_prefix(rows_by_run[0][0], chosen)
+    featured = featured_cases(rows_by_run, per_case)
     players = Players([run for _, run in named], rows_by_run, path.parent, cache) if audio else None
-    embedded = players.embed(featured, room_for_audio(rows_by_run)) if players else []
+    embedded = players.embed(featured, room_for_audio(rows_by_run, heard)) if players else []
     page = (
         _environment()
         .get_template("page.html")
@@ -72,16 +78,21 @@ def write_report(
             trends={metric.name: charts.trend(comparison.systems, metric) for metric in chosen},
             forests=charts.forests(comparison.comparisons, comparison.metrics),
             breakdowns=charts.forests(comparison.breakdown, comparison.metrics),
-            histograms=[charts.histogram(rows_by_system, metric) for metric in chosen],
-            word_errors=findings.word_errors(rows_by_system),
+            histograms=[charts.histogram(rows_by_system, metric) for metric in per_case],
+            per_case=per_case,
+            word_errors=findings.word_errors(rows_by_system, heard),
+            heard_by=heard.removesuffix("_"),
             troubles=findings.troubles(rows_by_run),
             notes=tables.method_notes(comparison),
             setup={
                 "runs": [{"name": name, "colour": colour} for (name, _), colour in zip(named, colours, strict=True)],
-                "metrics": [{"label": m.label, "percent": m.percent, "higher": m.higher_is_better} for m in chosen],
+                "metrics": [
+                    {"label": m.label, "percent": m.percent, "unit": m.unit, "higher": m.higher_is_better}
+                    for m in per_case
+                ],
                 "featured": featured,
             },
-            cases=case_records(rows_by_run, chosen, players),
+            cases=case_records(rows_by_run, per_case, players, heard),
             embedded=embedded,
             players=players,
             preview_seconds=PREVIEW_SECONDS,
@@ -103,7 +114,7 @@ def _verdicts(comparison: Comparison) -> dict[str, dict[str, list[str]]]:
     """For each later system, the labels of the metrics under each verdict."""
     found: dict[str, dict[str, list[str]]] = {}
     for each in comparison.comparisons:
-        own = found.setdefault(each.system, {BETTER: [], WORSE: [], NO_DIFFERENCE: []})
+        own = found.setdefault(each.system, {BETTER: [], WORSE: [], NO_DIFFERENCE: [], NOT_TESTED: []})
         own[each.verdict].append(comparison.metrics[each.metric].label)
     return found
 
@@ -118,7 +129,6 @@ def _environment() -> jinja2.Environment:
     )
     environment.filters |= {"script_json": _script_json, "p": tables.show_p, "listed": _listed}
     environment.globals |= {
-        "interval": tables.show_interval,
         "asset": lambda name: Markup((_TEMPLATES / name).read_text(encoding="utf-8")),
     }
     return environment

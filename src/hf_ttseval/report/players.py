@@ -76,7 +76,7 @@ class Players:
     def prompt(self, case: int) -> dict[str, Any] | None:
         row = self._rows_by_run[0][case]
         if row.get("prompt_id") and not row.get("prompt_audio"):
-            return {"absent": "The list held this prompt in memory, not as a file."}
+            return {"absent": "This prompt is not an audio file."}
         return self._describe(self._file(case, 0, "prompt"), 0)
 
     def _file(self, case: int, run: int, role: str = "audio") -> _File | None:

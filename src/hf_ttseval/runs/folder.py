@@ -1,32 +1,41 @@
-"""The run folder: `results.jsonl` and `summary.json`."""
+"""A run, and its folder: `results.jsonl` and `summary.json`."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from hf_ttseval.errors import InputError
 from hf_ttseval.files import PathLike, check_format, read_json, read_jsonl, to_json, to_jsonl, write_files
+from hf_ttseval.runs.records import CaseResult, Summary, field_names
 from hf_ttseval.runs.summary import RUN_FORMAT
-from hf_ttseval.scorers.base import Metric, Row
+from hf_ttseval.scorers.metric import Metric
 from hf_ttseval.signature import Signature
 
 if TYPE_CHECKING:
     import pandas
 
 RESULTS, SUMMARY = "results.jsonl", "summary.json"
-#: The summary entries that tell one run from another.
-IDENTITY = ("list", "ground_truth", "audio_dir", "limit", "shard", "milestone", "meta", "signatures")
+_NEEDED = ("count", "failed", "metrics", "signature_fields", "list")
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, init=False)
 class Run:
     """A scored list: its `summary`, and one of `rows` for each case. `run["wer"]` reads the summary."""
 
-    summary: dict[str, Any]
-    rows: list[Row] = field(compare=False)
+    summary: Summary
+    rows: list[CaseResult] = field(compare=False)
     folder: Path | None = None
+
+    def __init__(
+        self, summary: Mapping[str, Any], rows: Iterable[Mapping[str, Any]], folder: Path | None = None
+    ) -> None:
+        vars(self).update(
+            summary=summary if isinstance(summary, Summary) else Summary(summary),
+            rows=[row if isinstance(row, CaseResult) else CaseResult(row) for row in rows],
+            folder=folder,
+        )
 
     def __getitem__(self, key: str) -> Any:
         return self.summary[key]
@@ -41,21 +50,48 @@ class Run:
 
     @property
     def metrics(self) -> dict[str, Metric]:
-        known = [each.name for each in fields(Metric)]
-        return {
-            name: Metric(**{key: described[key] for key in known if key in described})
-            for name, described in self.summary["metrics"].items()
-        }
+        return {name: Metric.from_dict(described) for name, described in self.summary.metrics.items()}
 
     @property
     def signatures(self) -> dict[str, Signature]:
-        """By scorer; `Metric.scorer` says which one made a metric."""
-        return {name: Signature(name, found) for name, found in self.summary["signature_fields"].items()}
+        """By scorer or label; `Metric.scorer` says which one made a metric."""
+        return {name: Signature(self._scorer_of(name), fields) for name, fields in self._signature_fields().items()}
 
     @property
     def partial(self) -> bool:
         """Whether it covers less than its list, through `--limit` or `--shard`."""
-        return self["count"] < self["list"]["count"]
+        return self.summary.count < self.summary.list["count"]
+
+    @property
+    def fate_of_failed(self) -> str:
+        """What became of the failed cases, in words. A scorer's floor may be None."""
+        first = [metric for metric in self.metrics.values() if not metric.corpus][:1]
+        counted = all(metric.applies(row) for metric in first for row in self.rows if row.error)
+        return "count with the worst score" if counted else "are left out where they have no value"
+
+    def value(self, metric: str) -> float | None:
+        """A metric's value, worked out again from the rows unless it is of the corpus."""
+        described = self.metrics[metric]
+        return self[metric] if described.corpus else described.aggregate(self.rows)
+
+    def nulls(self, metric: str) -> int:
+        """The number of cases to which a metric does not apply."""
+        described = self.metrics[metric]
+        return 0 if described.corpus else sum(not described.applies(row) for row in self.rows)
+
+    def to_log(self, prefix: str = "") -> dict[str, float]:
+        """A flat dict of numbers for a training logger, with `prefix`, such as `eval/`, before each name.
+
+        It holds each metric, the `_low` and `_high` ends of its interval and any `_nulls`, then `count`, `failed` and
+        `audio_seconds`. A value that the run does not have is left out.
+        """
+        numbers: dict[str, Any] = {}
+        for name in self.metrics:
+            low, high = self.summary.intervals.get(name) or (None, None)
+            numbers |= {name: self[name], f"{name}_low": low, f"{name}_high": high}
+            numbers[f"{name}_nulls"] = self.nulls(name) or None
+        numbers |= {name: self[name] for name in ("count", "failed", "audio_seconds")}
+        return {prefix + name: number for name, number in numbers.items() if number is not None}
 
     def to_pandas(self) -> "pandas.DataFrame":
         import pandas
@@ -66,51 +102,55 @@ class Run:
         write_files(folder, {RESULTS: to_jsonl(self.rows), SUMMARY: to_json(self.summary)})
         return Run(self.summary, self.rows, Path(folder))
 
+    def _scorer_of(self, label: str) -> str:
+        return (self.summary.signatures or {}).get(label, label).partition("|")[0]
+
+    def _signature_fields(self) -> Mapping[str, Mapping[str, str]]:
+        # Acting scores have one signature, whose fields stand at the top.
+        fields = self.summary.signature_fields
+        is_flat = any(isinstance(each, str) for each in fields.values())
+        return dict.fromkeys(self.summary.signatures or (), fields) if is_flat else fields
+
 
 def load_run(source: PathLike | Run) -> Run:
     """Open a run folder."""
     if isinstance(source, Run):
         return source
-    folder = Path(source).parent if Path(source).name in (SUMMARY, RESULTS) else Path(source)
+    folder = Path(source).expanduser()
+    folder = folder.parent if folder.name in (SUMMARY, RESULTS) else folder
     if not (folder / SUMMARY).is_file():
         raise InputError(f"{folder} is not a finished run: it has no {SUMMARY}. Run `ttseval score --out {folder}`.")
-    summary = read_json(folder / SUMMARY)
-    check_format(summary, RUN_FORMAT, folder / SUMMARY)
-    if missing := [key for key in ("count", "failed", "metrics", "signature_fields", "list") if key not in summary]:
-        raise InputError(f"{folder / SUMMARY} is not the summary of a scored list: it has no '{missing[0]}'.")
-    run = Run(summary, [], folder)
-    columns = {
-        column for each in run.metrics.values() for column in (each.name, each.numerator, each.denominator) if column
-    }
-    for number, row in read_jsonl(folder / RESULTS, max_bytes=math.inf):
-        if broken := [key for key in ("id", "text") if key not in row] or _not_numbers(row, columns):
-            raise InputError(f"{folder / RESULTS}, line {number}: '{broken[0]}' is missing or damaged. Score it again.")
+    run = Run(_read_summary(folder), [], folder)
+    columns = {column for metric in run.metrics.values() for column in metric.columns}
+    for number, record in read_jsonl(folder / RESULTS, max_bytes=math.inf):
+        row = CaseResult(record)
+        if damaged := row.first_damaged(("id", "text"), ("error", "flags")) or _not_a_number(row, columns):
+            raise InputError(f"{folder / RESULTS}, line {number}: '{damaged}' is missing or damaged. Score it again.")
         run.rows.append(row)
-    if len(run.rows) != summary["count"]:
-        raise InputError(f"{folder / RESULTS} has {len(run.rows)} cases, not {summary['count']}. Score it again.")
+    if len(run.rows) != run["count"]:
+        raise InputError(f"{folder / RESULTS} has {len(run.rows)} cases, not {run['count']}. Score it again.")
     return run
 
 
-def _not_numbers(row: Row, columns: set[str]) -> list[str]:
-    return [name for name in columns if not (isinstance(row.get(name), int | float) and math.isfinite(row[name]))]
-
-
-def refuse_other_run(folder: Path, identity: Mapping[str, Any]) -> None:
-    """Stop if `folder` holds results that a run with these summary entries would not simply bring up to date."""
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"--out: {folder} is a file, not a folder.")
-    if not (folder / SUMMARY).exists():
-        return
-    try:
-        earlier = read_json(folder / SUMMARY)
-        check_format(earlier, RUN_FORMAT, folder / SUMMARY)
-    except InputError:
-        earlier = {}
-    differing = [key for key, value in identity.items() if earlier.get(key) != value]
-    if earlier.get("limit") and (identity.get("limit") or math.inf) > earlier["limit"]:
-        differing = [key for key in differing if key != "limit"]  # a trial on a few cases may grow
-    if differing:
+def _read_summary(folder: Path) -> Summary:
+    document = read_json(folder / SUMMARY)
+    check_format(document, RUN_FORMAT, folder / SUMMARY)
+    summary = Summary(document)
+    if "measurements.jsonl" in summary.get("files", ()) and "metrics" not in summary:
         raise InputError(
-            f"{folder} holds another run (it differs in: {', '.join(differing)}). "
-            "Choose another --out, or pass --overwrite to replace it."
+            f"{folder} holds acting scores without intervals. Add them, with no model, by "
+            f"`ttseval acting score {folder / 'measurements.jsonl'} --out DIR` and the same options."
         )
+    if missing := [key for key in _NEEDED if key not in summary]:
+        raise InputError(f"{folder / SUMMARY} is not the summary of a scored list: it has no '{missing[0]}'.")
+    if damaged := summary.first_damaged(_NEEDED, field_names(Summary)) or _not_a_number(summary, summary.metrics):
+        raise InputError(f"{folder / SUMMARY}: '{damaged}' is missing or damaged. Score it again.")
+    return summary
+
+
+def _not_a_number(record: Mapping[str, Any], names: Iterable[str]) -> str | None:
+    for name in names:
+        value = record.get(name, math.nan)
+        if value is not None and not (isinstance(value, int | float) and math.isfinite(value)):
+            return name
+    return None

@@ -1,6 +1,7 @@
-"""The 95% intervals of a summary."""
+"""Resampling the metrics of one run, or of several on the same cases."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,20 +10,56 @@ from hf_ttseval.scorers.base import Metric, Row
 from hf_ttseval.stats import CONFIDENCE, DRAWS, SEED, Bootstrap, Units, choose_units
 
 
+@dataclass(frozen=True)
+class Resampled:
+    """One metric on the cases where every run has a value. `columns` holds each system's score in `bootstrap`."""
+
+    metric: Metric
+    bootstrap: Bootstrap
+    units: Units
+    columns: range
+
+
+class Terms:
+    """What each case adds to each metric of each system.
+
+    Args:
+        rows_by_system: The rows of each run of each system, in one order. A system's runs are averaged by case.
+    """
+
+    def __init__(self, rows_by_system: Sequence[Sequence[Sequence[Row]]], metrics: Sequence[Metric]) -> None:
+        self._rows, self._metrics = rows_by_system[0][0], metrics
+        runs = [[_terms(rows, metrics) for rows in own] for own in rows_by_system]
+        self._terms = np.stack([np.mean(own, axis=0) for own in runs], axis=2)  # (cases, metrics, systems, 2)
+        self._applies = ~np.isnan(self._terms).any(axis=(2, 3))
+
+    def resample(
+        self, unit: str, members: Sequence[int] | None = None, draws: int = DRAWS, seed: int = SEED
+    ) -> Iterator[Resampled]:
+        """Each metric that has a value among the cases at the positions `members`, by default all."""
+        chosen = np.arange(len(self._rows)) if members is None else np.array(members)
+        alike: dict[bytes, list[int]] = {}  # metrics with the same cases share their draws
+        for index in range(len(self._metrics)):
+            alike.setdefault(self._applies[chosen, index].tobytes(), []).append(index)
+        systems = self._terms.shape[2]
+        for indices in alike.values():
+            if len(cases := chosen[self._applies[chosen, indices[0]]]):
+                units = choose_units([self._rows[case] for case in cases], unit, strict=False)
+                terms = self._terms[cases][:, indices].reshape(len(cases), -1, 2)
+                bootstrap = Bootstrap(terms, units.of_case, draws, seed)
+                for place, index in enumerate(indices):
+                    yield Resampled(
+                        self._metrics[index], bootstrap, units, range(place * systems, (place + 1) * systems)
+                    )
+
+
 def summary_intervals(rows: Sequence[Row], metrics: Sequence[Metric]) -> dict[str, Any]:
-    """The summary's `intervals`, `[low, high]` for each metric or None for a single case, and how they were made."""
+    """The summary's `intervals`, `[low, high]` for each metric or None without two values, and how they were made."""
     units = choose_units(rows)
-    bootstrap = Bootstrap(metric_terms(rows, metrics), units.of_case)
-    return {
-        "intervals": {metric.name: bootstrap.interval(index) for index, metric in enumerate(metrics)},
-        "bootstrap": describe_bootstrap(units),
-    }
-
-
-def metric_terms(rows: Sequence[Row], metrics: Sequence[Metric]) -> np.ndarray:
-    """What each case adds to each metric's numerator and denominator, shaped (cases, metrics, 2)."""
-    terms = (term for row in rows for metric in metrics for term in metric.terms(row))
-    return np.fromiter(terms, dtype=float).reshape(len(rows), len(metrics), 2)
+    intervals: dict[str, list[float] | None] = dict.fromkeys(metric.name for metric in metrics)
+    for each in Terms([[rows]], metrics).resample(units.kind):
+        intervals[each.metric.name] = each.bootstrap.interval(each.columns[0])
+    return {"intervals": intervals, "bootstrap": describe_bootstrap(units)}
 
 
 def describe_bootstrap(units: Units, draws: int = DRAWS, seed: int = SEED) -> dict[str, Any]:
@@ -35,3 +72,13 @@ def describe_bootstrap(units: Units, draws: int = DRAWS, seed: int = SEED) -> di
         "seed": seed,
         "note": units.note,
     }
+
+
+def _terms(rows: Sequence[Row], metrics: Sequence[Metric]) -> np.ndarray:
+    """Shaped (cases, metrics, 2), with NaN where a metric does not apply."""
+    terms = np.full((len(rows), len(metrics), 2), np.nan)
+    for index, metric in enumerate(metrics):
+        if not metric.corpus:
+            terms[:, index, 0] = [row[metric.numerator or metric.name] for row in rows]
+            terms[:, index, 1] = [row[metric.denominator] for row in rows] if metric.denominator else 1
+    return terms

@@ -1,116 +1,130 @@
-"""The measurements that a run still lacks, in batches, and making them in this process."""
+"""Batches of clips to measure, and measuring them in this process."""
 
 import hashlib
+import json
+import logging
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from typing import Any
 
-from hf_ttseval.audio import Audio, Clip, decode
-from hf_ttseval.cache import Key, Store, entry_key
-from hf_ttseval.errors import AudioError, InputError, TTSEvalError
-from hf_ttseval.runs.preflight import CheckedCase
-from hf_ttseval.scorers.base import ClipFacts, Scorer
+from hf_ttseval.audio import Audio, decode
+from hf_ttseval.cache import Key
+from hf_ttseval.errors import AudioError, InputError, TTSEvalError, brief
+from hf_ttseval.runs.preflight import Fault, Usable
+from hf_ttseval.scorers.instrument import Instrument, Sample
 
 _BATCH_CLIPS = {"cpu": 4, "gpu": 16}
-_BATCH_SECONDS_PER_CLIP = 8
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(slots=True)
 class Job:
-    """One distinct clip, with the cache key of each scorer that has yet to hear it."""
+    """One distinct sample, with the cache key of each instrument that has yet to hear it."""
 
-    clip: Clip
-    facts: ClipFacts
+    audio: Usable
     text: str
+    question: Any = None
+    recording: Usable | None = None
     keys: dict[str, Key] = field(default_factory=dict)
 
 
-def measurement_key(scorer: Scorer, facts: ClipFacts) -> Key:
-    # The plain path is the reference, so it never answers with what the fast path stored.
-    return entry_key(scorer.name, scorer.measurement_identity(facts), facts.sha256, "plain" * scorer.options.plain)
+Instruments = Mapping[str, Instrument]
+#: A batch's number of clips, and each of its measurements or the `Fault` that stands in its place.
+Finished = tuple[int, dict[Key, Any]]
+Measurer = Callable[[Sequence[Job], Instruments], Iterator[Finished]]
 
 
-def plan_jobs(checked: Sequence[CheckedCase], scorers: Sequence[Scorer], store: Store) -> list[Job]:
-    """What is not stored yet. Equal audio, such as a prompt that many cases share, is measured once."""
-    jobs: dict[str, Job] = {}
-    for each in checked:
-        for scorer in scorers:
-            if scorer.name in each.faults or not scorer.needs_audio:
-                continue
-            wanted = [(each.clip, each.facts, each.case.text)]
-            wanted += [(each.case.prompt_audio, each.prompt_facts, "")] if scorer.needs_prompt else []
-            for clip, facts, text in wanted:
-                assert clip is not None and facts is not None
-                if store.get(key := measurement_key(scorer, facts)) is None:
-                    job = jobs.setdefault(facts.sha256, Job(clip, facts, text))
-                    job.keys[scorer.name] = key
-                    job.text = job.text or text
-    return list(jobs.values())
+def measure_here(jobs: Sequence[Job], instruments: Instruments) -> Iterator[Finished]:
+    fetch_all(instruments.values())
+    for instrument in instruments.values():
+        instrument.load()
+    options = next(iter(instruments.values())).options
+    on_gpu = "torch" in sys.modules and options.runtime().device.type != "cpu"  # not every scorer needs torch
+    batches = make_batches(jobs, instruments, on_gpu)
+    with ThreadPoolExecutor(1) as reader:
+        upcoming = reader.submit(decode_batch, batches[0])
+        for batch, following in zip(batches, [*batches[1:], []], strict=True):
+            samples, upcoming = upcoming.result(), reader.submit(decode_batch, following)
+            yield measure_batch(batch, samples, instruments)
 
 
-def fetch_all(scorers: Sequence[Scorer]) -> None:
-    """Get every scorer's weights, reporting all that are unavailable at once."""
+def fetch_all(instruments: Iterable[Instrument]) -> None:
+    """Get every instrument's weights, reporting all that are unavailable at once."""
     errors = []
-    for scorer in scorers:
+    for instrument in instruments:
         try:
-            scorer.fetch()
+            instrument.fetch()
         except TTSEvalError as error:
             errors.append(error)
     if errors:
-        raise type(errors[0])("\n".join(map(str, errors)))
+        raise type(errors[0])("\n".join(dict.fromkeys(map(str, errors))))
 
 
-def make_batches(jobs: Sequence[Job], batch_size: int | None, on_gpu: bool) -> list[list[Job]]:
-    """Batches of clips that need the same scorers, bounded in seconds too so that memory is.
+def make_batches(jobs: Sequence[Job], instruments: Instruments, on_gpu: bool) -> list[list[Job]]:
+    """Batches of clips that need the same instruments, bounded in seconds too so that memory is.
 
     On a GPU the longest come first, so that a batch too large for it shows at once.
     """
-    size = batch_size or _BATCH_CLIPS["gpu" if on_gpu else "cpu"]
+    size = next(iter(instruments.values())).options.batch_size or _BATCH_CLIPS["gpu" if on_gpu else "cpu"]
+    most_seconds = size * min(instrument.batch_seconds_per_clip for instrument in instruments.values())
     batches: list[list[Job]] = []
     filling: dict[tuple[str, ...], list[Job]] = {}
-    for job in sorted(jobs, key=lambda job: -job.facts.seconds) if on_gpu else jobs:
+    for job in sorted(jobs, key=lambda job: -job.audio.facts.seconds) if on_gpu else jobs:
         batch = filling.get(kind := tuple(sorted(job.keys)), [])
-        seconds = sum(each.facts.seconds for each in [*batch, job])
-        if not batch or len(batch) == size or seconds > size * _BATCH_SECONDS_PER_CLIP:
+        if not batch or len(batch) == size or sum(each.audio.facts.seconds for each in [*batch, job]) > most_seconds:
             batch = filling[kind] = []
             batches.append(batch)
         batch.append(job)
     return batches
 
 
-def decode_batch(batch: Sequence[Job]) -> list[Audio]:
-    clips = []
-    for job in batch:
-        try:
-            audio = decode(job.clip)
-        except AudioError:
-            audio = None
-        if audio is None or hashlib.sha256(audio.encoded).hexdigest() != job.facts.sha256:
-            raise InputError(f"{job.clip.path} changed during the run. Run again once it is written; the rest is kept.")
-        _ = audio.mono_16k  # resample here too, ahead of the models
-        clips.append(audio)
-    return clips
+def decode_batch(batch: Sequence[Job]) -> list[Sample]:
+    return [
+        Sample(_decode(job.audio), job.text, job.question, _decode(job.recording) if job.recording else None)
+        for job in batch
+    ]
 
 
-def measure_batch(batch: Sequence[Job], clips: Sequence[Audio], scorers: Sequence[Scorer], store: Store) -> None:
-    for scorer in scorers:
-        if scorer.name in batch[0].keys:
-            for job, value in zip(batch, scorer.measure(clips, [job.text for job in batch]), strict=True):
-                store[job.keys[scorer.name]] = value
+def measure_batch(batch: Sequence[Job], samples: Sequence[Sample], instruments: Instruments) -> Finished:
+    return len(batch), {
+        job.keys[name]: value
+        for name, instrument in instruments.items()
+        if name in batch[0].keys
+        for job, value in zip(batch, _measure(instrument, samples), strict=True)
+    }
 
 
-def measure_here(jobs: Sequence[Job], scorers: Sequence[Scorer], store: Store) -> Iterator[int]:
-    """Measure and store, yielding the number of clips in each finished batch."""
-    fetch_all(scorers)
-    for scorer in scorers:
-        scorer.load()
-    options = scorers[0].options
-    on_gpu = "torch" in sys.modules and options.runtime().device.type != "cpu"  # not every scorer needs torch
-    batches = make_batches(jobs, options.batch_size, on_gpu)
-    with ThreadPoolExecutor(1) as reader:
-        upcoming = reader.submit(decode_batch, batches[0])
-        for batch, following in zip(batches, [*batches[1:], []], strict=True):
-            clips, upcoming = upcoming.result(), reader.submit(decode_batch, following)
-            measure_batch(batch, clips, scorers, store)
-            yield len(batch)
+def clip_fault(error: Exception) -> Fault:
+    """What a scorer's error on one case comes to. One that is about the run or the machine is raised again."""
+    if isinstance(error, TTSEvalError | MemoryError) and not isinstance(error, AudioError):
+        raise error
+    logger.debug("A scorer failed.", exc_info=error)
+    return Fault(str(error) if isinstance(error, AudioError) else brief(error))
+
+
+def _measure(instrument: Instrument, samples: Sequence[Sample]) -> list[Any]:
+    try:
+        values = instrument.measure_samples(samples)
+        # As the cache will give them back, so that a run is the same with and without it.
+        values = json.loads(json.dumps(values, default=lambda array: array.tolist()))
+    except Exception as error:  # a model can fail on a clip in any way
+        fault = clip_fault(error)
+    else:
+        if not isinstance(values, list) or len(values) != len(samples):
+            raise InputError(f"The scorer {instrument.name} must measure one value for each clip.")
+        return values
+    return [fault] if len(samples) == 1 else [_measure(instrument, [sample])[0] for sample in samples]
+
+
+def _decode(usable: Usable) -> Audio:
+    try:
+        audio = decode(usable.clip)
+    except AudioError:
+        audio = None
+    if audio is None or hashlib.sha256(audio.encoded).hexdigest() != usable.facts.sha256:
+        raise InputError(f"{usable.clip.path} changed during the run. Run again once it is written; the rest is kept.")
+    _ = audio.mono_16k  # resample here too, ahead of the models
+    return audio

@@ -1,37 +1,42 @@
 """Joining the shards of a run."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Collection, Sequence
 
 from hf_ttseval.errors import InputError
-from hf_ttseval.files import PathLike, sha256_json
-from hf_ttseval.runs.folder import Run, load_run
+from hf_ttseval.files import sha256_json
+from hf_ttseval.runs.folder import Run
 from hf_ttseval.runs.summary import aggregate
 from hf_ttseval.scorers.registry import scorer_class
 
 _SAME_IN_ALL = ("ground_truth", "limit", "milestone", "meta")
 
 
-def merge_runs(shards: Iterable[PathLike | Run]) -> Run:
-    """The run that scoring the whole list at once would have given. Gaps, overlaps and unlike shards are refused."""
-    runs = [load_run(shard) for shard in shards]
-    if not runs:
+def merge_runs(shards: Sequence[Run]) -> Run:
+    """The run that scoring the whole list at once would have given."""
+    first, *others = in_order(shards)
+    rows = [row for run in (first, *others) for row in run.rows]
+    kinds = {name: scorer_class(signature.name) for name, signature in first.signatures.items()}
+    whole = {**aggregate(rows, list(first.metrics.values()), kinds), "shard": None}
+    if first.summary.audio_digest:
+        whole["audio_digest"] = sha256_json([run.summary.audio_digest for run in (first, *others)])
+    return Run({**first.summary, **whole}, rows)
+
+
+def in_order(shards: Sequence[Run], may_differ: Collection[str] = ()) -> list[Run]:
+    """Refuses gaps, overlaps, and shards that are unlike in more than the signature fields that `may_differ`."""
+    if not shards:
         raise InputError("Name the run folders of all the shards.")
-    for run in runs:
-        _check_alike(runs[0], run)
-    _check_complete(runs)
-    runs.sort(key=lambda run: run["shard"])
-    first, rows = runs[0], [row for run in runs for row in run.rows]
-    if not first["limit"] and sha256_json(sorted((row["id"], row["text"]) for row in rows)) != first["list"]["digest"]:
+    for run in shards:
+        _check_alike(shards[0], run, may_differ)
+    _check_complete(shards)
+    cases = sorted((row.id, row.text) for run in shards for row in run.rows)
+    if not shards[0]["limit"] and sha256_json(cases) != shards[0]["list"]["digest"]:
         raise InputError("Together the shards do not hold the list's cases. Was the list reordered between them?")
-    summary: dict[str, Any] = {**first.summary, **aggregate(rows, list(first.metrics.values())), "shard": None}
-    for name in first.signatures:
-        summary |= scorer_class(name).summarize(rows)
-    return Run(summary, rows)
+    return sorted(shards, key=lambda run: run["shard"])
 
 
-def _check_alike(first: Run, run: Run) -> None:
+def _check_alike(first: Run, run: Run, may_differ: Collection[str]) -> None:
     if not run["shard"]:
         raise InputError(f"{run.name} is not a shard: it was scored without --shard.")
     if run.signatures.keys() != first.signatures.keys():
@@ -41,7 +46,7 @@ def _check_alike(first: Run, run: Run) -> None:
     differences = [
         f"{name} {difference}"
         for name, signature in first.signatures.items()
-        for difference in signature.differences(run.signatures[name])
+        for difference in signature.without(may_differ).differences(run.signatures[name].without(may_differ))
     ]
     differences += [f"{key}: {first[key]} against {run[key]}" for key in _SAME_IN_ALL if first[key] != run[key]]
     if first["audio_dir"] != run["audio_dir"]:

@@ -1,25 +1,30 @@
-"""From cases and clips to result rows. The command and the `evaluate` modules both come through here."""
+"""From cases and clips to result rows. Every command and every `evaluate` module comes through here."""
 
 import hashlib
-from collections.abc import Callable, Iterator, Sequence
+import logging
+import math
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from hf_ttseval.audio import Clip
 from hf_ttseval.cache import Store
-from hf_ttseval.errors import UnavailableError
+from hf_ttseval.errors import InputError, UnusableCases
 from hf_ttseval.lists.case import Case
 from hf_ttseval.progress import Progress, no_progress
-from hf_ttseval.runs.jobs import Job, measure_here, measurement_key, plan_jobs
-from hf_ttseval.runs.preflight import CheckedCase, check_cases, refuse_failures
-from hf_ttseval.scorers.base import ClipFacts, Measured, Row, Scorer
+from hf_ttseval.runs.jobs import Measurer, clip_fault, measure_here
+from hf_ttseval.runs.measurements import Measurements
+from hf_ttseval.runs.preflight import CheckedCase, Fault, check_cases, describe_failures, refuse_failures
+from hf_ttseval.runs.records import CaseResult, Summary, field_names
+from hf_ttseval.scorers.base import Measured, Row
+from hf_ttseval.scorers.instance import Instance, prefixed
 
-Measurer = Callable[[Sequence[Job], Sequence[Scorer], Store], Iterator[int]]
+logger = logging.getLogger(__name__)
 
 
 def score_cases(
     cases: Sequence[Case],
     clips: Sequence[Clip | None],
-    scorers: Sequence[Scorer],
+    scorers: Sequence[Instance],
     store: Store,
     *,
     allow_failed: bool = False,
@@ -27,39 +32,67 @@ def score_cases(
     measure: Measurer = measure_here,
     progress: Progress = no_progress,
     before_measuring: Callable[[], Any] = lambda: None,
-) -> list[Row]:
+) -> list[CaseResult]:
     """A row for each case, in order. No model is loaded unless `store` lacks a measurement."""
-    checked = check_cases(cases, clips, scorers, store, progress)
+    columns = _metric_columns(scorers)
+    instruments = {each.name: each.scorer for each in scorers}
+    checked = check_cases(cases, clips, instruments, store, progress)
     if not allow_failed:
         refuse_failures(checked, allow_flag)
     before_measuring()
-    if jobs := plan_jobs(checked, scorers, store):
-        needed = [scorer for scorer in scorers if any(scorer.name in job.keys for job in jobs)]
-        done = 0
-        progress("Scoring", done, len(jobs))
-        for count in measure(jobs, needed, store):
-            done += count
-            progress("Scoring", done, len(jobs))
-    return [_row(each, scorers, store) for each in checked]
+    measurements = Measurements(instruments, store)
+    measurements.complete(checked, measure, progress, "Scoring")
+    rows = [_row(each, clip, scorers, columns, measurements) for each, clip in zip(checked, clips, strict=True)]
+    if not allow_failed:
+        report_scorer_failures(checked, allow_flag)
+    return rows
 
 
-def _row(checked: CheckedCase, scorers: Sequence[Scorer], store: Store) -> Row:
-    case, facts = checked.case, checked.facts
-    row: Row = {"id": case.id, "text": case.text}
+def report_scorer_failures(checked: Sequence[CheckedCase], allow_flag: str) -> None:
+    """A run goes on past the odd clip that a scorer fails on. If it fails on most, the fault is not the clips'."""
+    if failed := sum(bool(each.faults) for each in checked):
+        causes = describe_failures(checked, "failed while they were scored")
+        if 2 * failed > len(checked):
+            raise UnusableCases(causes, f"Mend the scorer, or pass {allow_flag} to count them with the worst score.")
+        logger.warning("%s\nThey count as failed, and are tried again on the next run.", causes)
+
+
+def _metric_columns(scorers: Sequence[Instance]) -> dict[str, list[str]]:
+    """The columns that each instance's metrics need, once it is clear that no two metrics have one name."""
+    taken = dict.fromkeys([*field_names(Summary), *field_names(CaseResult)], "the run itself")
+    for metric in (metric for each in scorers for metric in each.metrics()):
+        if metric.name in taken:
+            raise InputError(
+                f"{metric.scorer} and {taken[metric.name]} both report '{metric.name}'. "
+                f"Give one a label, as in --metrics other={metric.scorer}."
+            )
+        taken[metric.name] = metric.scorer
+    return {each.name: [column for metric in each.scorer.metrics() for column in metric.columns] for each in scorers}
+
+
+def _row(
+    checked: CheckedCase,
+    clip: Clip | None,
+    scorers: Sequence[Instance],
+    columns: dict[str, list[str]],
+    measurements: Measurements,
+) -> CaseResult:
+    case, facts = checked.case, checked.audio and checked.audio.facts
+    row = CaseResult(id=case.id, text=case.text)
     flags = ["silent"] if facts and facts.silent else []
-    for scorer in scorers:
-        if scorer.name in checked.faults:
-            values = scorer.floor(case)
-        else:
-            clip = _measured(scorer, facts, store) if scorer.needs_audio else None
-            prompt = _measured(scorer, checked.prompt_facts, store) if scorer.needs_prompt else None
-            values = scorer.score(case, clip, prompt)
-            longest = max((heard.facts.seconds for heard in (clip, prompt) if heard), default=0)
-            if scorer.hears_seconds and longest > scorer.hears_seconds:
-                flags.append(f"{scorer.name}_truncated")
-        flags += values.pop("flags", [])
-        row |= values
-    row |= {
+    for each in scorers:
+        values = checked.faults.get(each.name) or _score(each, checked, columns[each.name], measurements)
+        if isinstance(values, Fault):
+            checked.faults[each.name], values = values, _plain(each.scorer.floor(case))
+        flags += [flag if flag == _truncated(each) else each.prefix + flag for flag in values.pop("flags", [])]
+        values = prefixed(each.prefix, values)
+        for name in values.keys() & row.keys():
+            if values[name] != row[name] and any(name in own for own in columns.values()):
+                raise InputError(
+                    f"Two scorers write the column '{name}'. Give one a label, as in --metrics b={each.name}."
+                )
+        row.update(values)
+    known = {
         "audio_seconds": facts.seconds if facts else None,
         "error": checked.error,
         "flags": flags,
@@ -68,18 +101,42 @@ def _row(checked: CheckedCase, scorers: Sequence[Scorer], store: Store) -> Row:
         "prompt_id": _prompt_id(case.prompt_audio),
         "prompt_text": case.prompt_text,
         "prompt_audio": _path(case.prompt_audio),
-        "prompt_sha256": checked.prompt_facts.sha256 if checked.prompt_facts else None,
-        "audio": _path(checked.clip),
+        "prompt_sha256": checked.prompt.facts.sha256 if checked.prompt else None,
+        "audio": _path(clip),
         "audio_sha256": facts.sha256 if facts else None,
     }
-    return row | {f"list_{name}" if name in row else name: value for name, value in case.extra.items()}
+    # A scorer that is given no audio, as the acting reward is, may know what the runner does not.
+    row.update({name: row.get(name) if value is None else value for name, value in known.items()})
+    row.update({f"list_{name}" if name in row else name: value for name, value in case.extra.items()})
+    return row
 
 
-def _measured(scorer: Scorer, facts: ClipFacts | None, store: Store) -> Measured:
-    assert facts is not None
-    if (value := store.get(measurement_key(scorer, facts))) is None:
-        raise UnavailableError("The cache was cleared during the run. Run again.")
-    return Measured(facts, value)
+def _score(instance: Instance, checked: CheckedCase, columns: list[str], measurements: Measurements) -> Row | Fault:
+    scorer = instance.scorer
+    if isinstance(measured := measurements.of(checked, instance.name), Fault):
+        return measured
+    heard: list[Measured | None] = [*measured, None, None]
+    try:
+        values = _plain(scorer.score(checked.case, heard[0], heard[1]))
+    except Exception as error:  # another package's scorer can fail in any way
+        return Fault(f"{instance.name}: {clip_fault(error).cause}")
+    for column in columns:
+        if not isinstance(value := values.get(column, "nothing"), int | float | None):
+            raise InputError(f"The scorer {scorer.name} must give a number or None as '{column}', not {value!r:.40}.")
+        if value is not None and not math.isfinite(value):
+            return Fault(f"{instance.name}: its {column} is {value}")
+    if measured and scorer.hears_seconds and max(each.facts.seconds for each in measured) > scorer.hears_seconds:
+        values["flags"] = [_truncated(instance), *values.get("flags", [])]
+    return values
+
+
+def _truncated(instance: Instance) -> str:
+    return f"{instance.name}_truncated"
+
+
+def _plain(values: Row) -> Row:
+    """With NumPy's and torch's numbers as Python's."""
+    return {name: value.tolist() if hasattr(value, "tolist") else value for name, value in values.items()}
 
 
 def _path(clip: Clip | None) -> str | None:

@@ -1,41 +1,37 @@
-"""Scoring a list into a run folder."""
+"""Scoring a list into a run."""
 
-import contextlib
-import json
-import shutil
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from hf_ttseval.audio import Clip
-from hf_ttseval.cache import DiskStore, Store
 from hf_ttseval.errors import InputError, UnavailableError
-from hf_ttseval.files import PathLike, timestamp, write_file
-from hf_ttseval.lists.case import Case, CaseList, check_limit
+from hf_ttseval.files import PathLike, as_json
+from hf_ttseval.lists.case import CaseList
 from hf_ttseval.lists.language import list_language
 from hf_ttseval.progress import Progress, no_progress
-from hf_ttseval.runs.audio_folder import find_clips, generation_record
-from hf_ttseval.runs.folder import Run, refuse_other_run
-from hf_ttseval.runs.jobs import fetch_all, measure_here
-from hf_ttseval.runs.pipeline import Measurer, score_cases
-from hf_ttseval.runs.shards import parse_shard, take_shard
-from hf_ttseval.runs.summary import summarize
-from hf_ttseval.scorers.base import Scorer
+from hf_ttseval.runs.destination import IDENTITY, mark_unfinished, measurements_for, refuse_other_run
+from hf_ttseval.runs.folder import Run
+from hf_ttseval.runs.jobs import Measurer, fetch_all, measure_here
+from hf_ttseval.runs.pipeline import score_cases
+from hf_ttseval.runs.selection import Selection
+from hf_ttseval.runs.sources import AudioSource, find_audio
+from hf_ttseval.runs.summary import provenance, summarize
+from hf_ttseval.scorers.choice import Metrics, build_scorers
+from hf_ttseval.scorers.instance import Instance
 from hf_ttseval.scorers.options import ScorerOptions
-from hf_ttseval.scorers.registry import DEFAULT_SCORERS, build_scorers
-
-_UNFINISHED = ".unfinished"
+from hf_ttseval.scorers.registry import DEFAULT_SCORERS
 
 
 def run_list(
     cases: CaseList,
-    audio_dir: PathLike | None = None,
+    audio: AudioSource | None = None,
     out: PathLike | None = None,
     *,
     ground_truth: bool = False,
-    metrics: str | Iterable[str] = DEFAULT_SCORERS,
+    sampling_rate: int | None = None,
+    lengths: Any = None,
+    metrics: Metrics = DEFAULT_SCORERS,
     options: ScorerOptions | None = None,
     allow_failed: bool = False,
     cache: bool = True,
@@ -53,38 +49,25 @@ def run_list(
             f"{cases.name} is a test half, kept for milestones and releases. Decide on the dev half, "
             "or name the occasion with --milestone NAME."
         )
-    check_limit(limit)
-    options = options or ScorerOptions()
+    selection, options = Selection(limit, shard), options or ScorerOptions()
     scorers = build_scorers(metrics, replace(options, lang=list_language(cases.cases, options.lang)))
-    share = parse_shard(shard) if shard else None
-    chosen = take_shard(cases.cases[:limit], *share) if share else cases.cases[:limit]
-    audio_folder = None if audio_dir is None else Path(audio_dir).expanduser().resolve()
-    clips = _clips(chosen, audio_folder, ground_truth, scorers)
-    identity = {
-        "list": _describe(cases),
-        "ground_truth": ground_truth,
-        "audio_dir": audio_folder and str(audio_folder),
-        "limit": limit if limit and limit < len(cases) else None,
-        "shard": share and list(share),
-        "milestone": milestone,
-        "meta": _as_json(meta or {}),
-    }
-    generation = audio_folder and generation_record(audio_folder)
+    if audio is None and not ground_truth and any(each.scorer.needs_audio for each in scorers):
+        raise InputError("Give a folder of generated audio, or --ground-truth to score the list's real recordings.")
+    found = find_audio(audio, cases, selection, ground_truth=ground_truth, sampling_rate=sampling_rate, lengths=lengths)
+    entries = {**selection.describe(cases), **found.entries, "milestone": milestone, "meta": as_json(meta or {})}
     folder = None if out is None else Path(out).expanduser()
 
     def claim_folder() -> None:
-        signatures = _signatures(scorers)
+        identity = {**entries, "signatures": _signatures(scorers)}
         if folder and not overwrite:
-            refuse_other_run(folder, {**identity, "signatures": signatures})
-        if folder:  # a read-only folder should stop the run now, not after an hour
-            write_file(folder / _UNFINISHED / "README", "Run the same command again to finish this run.\n")
+            refuse_other_run(folder, {key: identity[key] for key in IDENTITY})
+        if folder:
+            mark_unfinished(folder)
 
-    # Without the cache, finished clips wait in the run folder, so that a killed run still resumes.
-    store: Store = DiskStore() if cache else DiskStore(folder / _UNFINISHED) if folder else {}
-    try:
+    with measurements_for(folder, cache) as store:
         rows = score_cases(
-            chosen,
-            clips,
+            selection.of(cases.cases),
+            found.clips,
             scorers,
             store,
             allow_failed=allow_failed,
@@ -92,72 +75,16 @@ def run_list(
             progress=progress,
             before_measuring=claim_folder,
         )
-        run = Run({**summarize(rows, scorers), **identity, "generation": generation, **_provenance()}, rows)
+        run = Run({**summarize(rows, scorers), **entries, **provenance()}, rows)
         if folder is None:
             return run
         claim_folder()  # another run may have finished here meanwhile
-        run = run.save(folder)
-        shutil.rmtree(folder / _UNFINISHED, ignore_errors=True)
-        return run
-    finally:
-        if folder:
-            _tidy(folder)
+        return run.save(folder)
 
 
-def _clips(
-    cases: Sequence[Case], folder: Path | None, ground_truth: bool, scorers: Sequence[Scorer]
-) -> Sequence[Clip | None]:
-    if ground_truth and folder:
-        raise InputError("Give either an audio folder or --ground-truth, not both.")
-    if ground_truth:
-        if not any(case.target_audio for case in cases):
-            raise InputError(
-                "The list has no real recordings. Name them in a target_audio field, keep them in wavs/<id>.wav "
-                "beside the list, or pass --audio-root."
-            )
-        return [case.target_audio or Clip() for case in cases]
-    if folder:
-        return find_clips(folder, cases)
-    if any(scorer.needs_audio for scorer in scorers):
-        raise InputError("Give a folder of generated audio, or --ground-truth to score the list's real recordings.")
-    return [None] * len(cases)
-
-
-def _signatures(scorers: Sequence[Scorer]) -> dict[str, str]:
+def _signatures(scorers: Sequence[Instance]) -> dict[str, str]:
     try:
-        return {scorer.name: str(scorer.signature) for scorer in scorers}
+        return {each.name: str(each.scorer.signature) for each in scorers}
     except UnavailableError:
-        fetch_all(scorers)  # names everything that is missing, not just the first
+        fetch_all(each.scorer for each in scorers)  # names everything that is missing, not just the first
         raise
-
-
-def _describe(cases: CaseList) -> dict[str, Any]:
-    return {
-        "name": cases.name,
-        "source": cases.source,
-        "count": len(cases),
-        "digest": cases.digest,
-        "is_test_half": cases.is_test_half,
-        "holds_test_half": cases.holds_test_half,
-    }
-
-
-def _as_json(meta: Mapping[str, Any]) -> dict[str, Any]:
-    plain = json.dumps(dict(meta), default=lambda value: value.item() if hasattr(value, "item") else str(value))
-    return json.loads(plain, parse_constant=str)
-
-
-def _provenance() -> dict[str, Any]:
-    return {
-        "created": timestamp(),
-        "versions": {name: metadata.version(name) for name in ("torch", "transformers", "jiwer", "soundfile")},
-    }
-
-
-def _tidy(folder: Path) -> None:
-    """Leave nothing behind after a run that was refused before it had measured anything."""
-    unfinished = folder / _UNFINISHED
-    if unfinished.is_dir() and {entry.name for entry in unfinished.iterdir()} <= {"README", "audio"}:
-        shutil.rmtree(unfinished, ignore_errors=True)
-        with contextlib.suppress(OSError):
-            folder.rmdir()

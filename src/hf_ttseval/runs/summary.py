@@ -1,15 +1,21 @@
 """A run's summary: the aggregates, and all that is needed to read them without the scorers."""
 
+import math
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import asdict
+from collections.abc import Mapping, Sequence
+from functools import cache
+from importlib import metadata
 from typing import Any
 
+from hf_ttseval.errors import InputError
+from hf_ttseval.files import timestamp
 from hf_ttseval.runs.intervals import summary_intervals
 from hf_ttseval.scorers.base import Metric, Row, Scorer
+from hf_ttseval.scorers.instance import Instance, column_prefix, prefixed, summary_figures
 from hf_ttseval.version import __version__
 
-RUN_FORMAT = 1
+#: Format 2 adds labelled scorers, null values and corpus metrics. A run without those is still written as format 1.
+RUN_FORMAT = 2
 
 
 def row_flags(row: Row) -> list[str]:
@@ -25,26 +31,49 @@ def flagged_ids(rows: Sequence[Row]) -> dict[str, list[str]]:
     return dict(flagged)
 
 
-def aggregate(rows: Sequence[Row], metrics: Sequence[Metric]) -> dict[str, Any]:
-    """The entries that follow from the rows alone."""
-    return {
+def aggregate(rows: Sequence[Row], metrics: Sequence[Metric], kinds: Mapping[str, type[Scorer]]) -> dict[str, Any]:
+    """The entries that follow from the rows alone. `kinds` holds each instance's class."""
+    figures: dict[str, Any] = {}
+    for name, kind in kinds.items():
+        figures |= summary_figures(kind, column_prefix(name, kind.name), rows)
+    nulls = {each.name: sum(not each.applies(row) for row in rows) for each in metrics if not each.corpus}
+    labelled = any(name != kind.name for name, kind in kinds.items())
+    entries = {
+        "format": RUN_FORMAT if labelled or any(nulls.values()) or len(nulls) < len(metrics) else 1,
         "count": len(rows),
         "failed": sum(bool(row["error"]) for row in rows),
-        **{metric.name: metric.aggregate(rows) for metric in metrics},
+        **{each.name: _of_corpus(each, figures) if each.corpus else each.aggregate(rows) for each in metrics},
+        "nulls": {name: count for name, count in nulls.items() if count},
         **summary_intervals(rows, metrics),
         "audio_seconds": sum(row["audio_seconds"] or 0 for row in rows),
         "flagged": flagged_ids(rows),
     }
+    return entries | {name: value for name, value in figures.items() if name not in entries}
 
 
-def summarize(rows: Sequence[Row], scorers: Sequence[Scorer]) -> dict[str, Any]:
-    metrics = [metric for scorer in scorers for metric in scorer.metrics()]
+def summarize(rows: Sequence[Row], scorers: Sequence[Instance]) -> dict[str, Any]:
+    metrics = [metric for each in scorers for metric in each.metrics()]
     return {
-        "format": RUN_FORMAT,
-        **aggregate(rows, metrics),
-        **{name: value for scorer in scorers for name, value in (scorer.summarize(rows) | scorer.settings()).items()},
-        "signatures": {scorer.name: str(scorer.signature) for scorer in scorers},
-        "signature_fields": {scorer.name: dict(scorer.signature.fields) for scorer in scorers},
-        "metrics": {metric.name: asdict(metric) for metric in metrics},
+        **aggregate(rows, metrics, {each.name: type(each.scorer) for each in scorers}),
+        **{name: value for each in scorers for name, value in prefixed(each.prefix, each.scorer.settings()).items()},
+        "signatures": {each.name: str(each.scorer.signature) for each in scorers},
+        "signature_fields": {each.name: dict(each.scorer.signature.fields) for each in scorers},
+        "metrics": {metric.name: metric.to_dict() for metric in metrics},
         "ttseval_version": __version__,
     }
+
+
+def provenance() -> dict[str, Any]:
+    return {"created": timestamp(), "versions": dict(_versions())}
+
+
+@cache
+def _versions() -> dict[str, str]:
+    return {name: metadata.version(name) for name in ("torch", "transformers", "jiwer", "soundfile")}
+
+
+def _of_corpus(metric: Metric, figures: Mapping[str, Any]) -> float | None:
+    if metric.name not in figures:
+        raise InputError(f"The scorer {metric.scorer} must give its corpus metric '{metric.name}' in summarize().")
+    value = figures[metric.name]
+    return None if value is None or not math.isfinite(value) else float(value)

@@ -1,49 +1,59 @@
-"""The options that scorers are built from. Each field has a flag and an `evaluate` keyword of the same name."""
+"""The options of a run, before each scorer has taken its own."""
 
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
-from hf_ttseval.errors import InputError, unknown_name
-from hf_ttseval.files import PathLike
+from pydantic import field_validator
+
+from hf_ttseval.errors import InputError
+from hf_ttseval.options import Options, option
 
 if TYPE_CHECKING:
     from hf_ttseval.models.runtime import Runtime
 
-PRECISIONS = ("float32", "tf32", "bfloat16", "float16")
+Precision = Literal["float32", "tf32", "bfloat16", "float16"]
+PRECISIONS = get_args(Precision)
+
+
+class RunOptions(Options):
+    """What holds for every scorer of a run."""
+
+    lang: str | None = option(None, "The language, such as en or zh; by default the list's.", flag="CODE", role="run")
+    device: Any = option(None, "cpu, cuda, cuda:N or mps; by default a GPU if there is one.", flag="D", role="run")
+    precision: Precision = option(
+        "float32", "float32, or tf32, bfloat16 or float16, which change the signature.", flag="P", role="run"
+    )
+    plain: bool = option(False, "Use transformers' stock code: the slow reference.", flag="", role="run")
+    batch_size: int | None = option(None, "Clips measured together.", flag="N", role="run")
+
+    @field_validator("batch_size")
+    @classmethod
+    def _at_least_one(cls, size: int) -> int:
+        if size < 1:
+            raise InputError(f"The batch size must be at least 1, not {size}.")
+        return size
 
 
 @dataclass(frozen=True)
 class ScorerOptions:
-    """None means the published default.
+    """What a scorer is built from. None means the published default.
 
     Attributes:
-        protocol: A preset of `decoding`, `text_rules` and `aggregate`: en-v2, seed-tts-eval, f5-tts or unicode.
-        asr: A Whisper, as `org/name`, `org/name@revision` or a folder.
-        decoding: greedy (the whole clip), greedy-30s (as seed-tts-eval) or beam-5 (as F5-TTS).
-        text_rules: The name of a set of rules, or a rules file.
-        aggregate: pooled or mean.
-        lang: The language; by default the list's.
-        transcripts: Another recogniser's output in place of Whisper's: a file, or a mapping from id to text.
-        sim_weights: A SIM-o checkpoint file.
-        utmos_weights: A UTMOS checkpoint file.
-        device: By default the GPU if there is one.
-        precision: float32, or tf32, bfloat16 or float16, which change the signature.
-        plain: Use transformers' stock code, one clip at a time, in place of the fast path.
-        batch_size: Clips measured together.
-        scorer_options: Settings of other scorers, such as `{"sim_ecapa.model": folder}`.
+        lang, device, precision, plain, batch_size: What holds for every scorer of the run.
+        scorer_options: Options that scorers declare, as `{"asr": ...}` for every scorer that has that option, or
+            `{"ctc.asr": ...}` for one instance. The remaining fields are short for the first form.
     """
 
-    protocol: str | None = None
-    asr: PathLike | None = None
-    decoding: str | None = None
-    text_rules: PathLike | None = None
-    aggregate: str | None = None
+    protocol: Any = None
+    asr: Any = None
+    decoding: Any = None
+    text_rules: Any = None
+    aggregate: Any = None
     lang: str | None = None
-    transcripts: PathLike | Mapping[str, str] | None = None
-    sim_weights: PathLike | None = None
-    utmos_weights: PathLike | None = None
+    transcripts: Any = None
+    sim_weights: Any = None
+    utmos_weights: Any = None
     device: str | None = None
     precision: str = "float32"
     plain: bool = False
@@ -51,21 +61,33 @@ class ScorerOptions:
     scorer_options: Mapping[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        if self.precision not in PRECISIONS:
-            raise unknown_name("precision", self.precision, PRECISIONS)
-        if self.batch_size is not None and self.batch_size < 1:
-            raise InputError(f"The batch size must be at least 1, not {self.batch_size}.")
-        if self.asr is not None and not isinstance(self.asr, str | os.PathLike):
-            raise InputError(f"asr must be a model's name or folder, not {type(self.asr).__name__}.")
+        if not isinstance(self.scorer_options, Mapping):
+            raise InputError('scorer_options must be a dict, as in {"ctc.asr": "facebook/wav2vec2-base-960h"}.')
+        for name, value in RunOptions(**{name: getattr(self, name) for name in RunOptions.names()}):
+            object.__setattr__(self, name, value)
 
     @classmethod
     def from_keywords(cls, keywords: Mapping[str, Any]) -> "ScorerOptions":
-        """Like the constructor, but a misspelt keyword is answered with the nearest names."""
-        known = [option.name for option in fields(cls)]
-        for name in keywords:
-            if name not in known:
-                raise unknown_name("option", name, known)
-        return cls(**{name: value for name, value in keywords.items() if value is not None})
+        """From a function's keywords, each of which is a field here or an option that a scorer declares."""
+        return cls().updated(keywords)
+
+    def updated(self, keywords: Mapping[str, Any]) -> "ScorerOptions":
+        values = {each.name: getattr(self, each.name) for each in fields(self)}
+        given = {name: value for name, value in keywords.items() if value is not None}
+        chosen = ScorerOptions(**{**values, **{name: given.pop(name) for name in values if name in given}})
+        others = {**self.scorer_options, **chosen.scorer_options, **given}
+        return ScorerOptions(**{**vars(chosen), "scorer_options": others})
+
+    def shared(self) -> dict[str, Any]:
+        """The options given by name alone, for any scorer that has them."""
+        of_the_run = ("scorer_options", *RunOptions.names())
+        short = {name: value for name, value in vars(self).items() if name not in of_the_run and value is not None}
+        return short | {key: value for key, value in self.scorer_options.items() if "." not in key}
+
+    def of_instance(self, name: str) -> dict[str, Any]:
+        """The options given as `<name>.<key>`, by key."""
+        own = {key: value for key, value in self.scorer_options.items() if key.startswith(f"{name}.")}
+        return {key.partition(".")[2]: value for key, value in own.items()}
 
     def runtime(self) -> "Runtime":
         """The device and precision. This imports torch."""

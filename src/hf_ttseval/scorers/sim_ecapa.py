@@ -7,8 +7,10 @@ from typing import Any
 
 from hf_ttseval.audio import MODEL_RATE, Audio
 from hf_ttseval.errors import InputError, import_extra
+from hf_ttseval.files import PathLike
 from hf_ttseval.models.loaded import keep_loaded
 from hf_ttseval.models.pretrained import Pretrained
+from hf_ttseval.options import Options, option
 from hf_ttseval.scorers.base import hearing_fields
 from hf_ttseval.scorers.similarity import SimilarityScorer
 
@@ -25,14 +27,17 @@ class SimEcapaScorer(SimilarityScorer):
 
     name = "sim_ecapa"
     label = "SIM (ECAPA)"
-    option_names = ("model",)
     hears_seconds: int = 120
+
+    class Config(Options):
+        model: PathLike = option(_OFFICIAL, "A SpeechBrain ECAPA-TDNN's name or folder.", signed=False)
+
+    config: Config
 
     @cached_property
     def _source(self) -> Pretrained:
         _import("speechbrain")
-        model = self.options.scorer_options.get("sim_ecapa.model", _OFFICIAL)
-        return Pretrained.resolve(model, "--scorer-option sim_ecapa.model", config=_WEIGHTS)
+        return Pretrained.resolve(self.config.model, "--scorer-option sim_ecapa.model", config=_WEIGHTS)
 
     def signature_fields(self) -> dict[str, str]:
         return {
@@ -45,6 +50,10 @@ class SimEcapaScorer(SimilarityScorer):
         _ = self._source
 
     def load(self) -> Any:
+        return self._model
+
+    @cached_property
+    def _model(self) -> Any:
         runtime = self.options.runtime()
         return keep_loaded(self.name, (self._source.label, runtime), lambda: runtime.place(self._build()))
 

@@ -6,8 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from hf_ttseval.audio import MODEL_RATE, Audio
+from hf_ttseval.files import PathLike
 from hf_ttseval.models.loaded import keep_loaded
 from hf_ttseval.models.weights import SIM_O
+from hf_ttseval.options import Options, option
 from hf_ttseval.scorers.base import hearing_fields
 from hf_ttseval.scorers.similarity import SimilarityScorer
 
@@ -19,14 +21,21 @@ class SimOScorer(SimilarityScorer):
     label = "SIM-o"
     hears_seconds: int = 120
 
+    class Config(Options):
+        sim_weights: PathLike | None = option(
+            None, "A SIM-o checkpoint; by default the official one.", signed=False, flag="FILE"
+        )
+
+    config: Config
+
     @cached_property
     def _file(self) -> Path:
-        return SIM_O.locate(self.options.sim_weights)
+        return SIM_O.locate(self.config.sim_weights)
 
     def signature_fields(self) -> dict[str, str]:
         return {
             "model": "wavlm-large-ecapa",
-            "weights": SIM_O.label(self.options.sim_weights),
+            "weights": SIM_O.label(self.config.sim_weights),
             **hearing_fields(self, channels="first"),
             "v": "1",
         }
@@ -35,6 +44,11 @@ class SimOScorer(SimilarityScorer):
         _ = self._file
 
     def load(self) -> Any:
+        return self._model
+
+    @cached_property
+    def _model(self) -> Any:
+        """Held here too, so that two instances in one run do not push each other out."""
         from hf_ttseval.models.speaker import SpeakerNetwork
         from hf_ttseval.models.wave_model import WaveModel
 

@@ -6,9 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from hf_ttseval.audio import MODEL_RATE, Audio
+from hf_ttseval.files import PathLike
 from hf_ttseval.lists.case import Case
 from hf_ttseval.models.loaded import keep_loaded
 from hf_ttseval.models.weights import UTMOS
+from hf_ttseval.options import Options, option
 from hf_ttseval.scorers.base import Measured, Metric, Row, Scorer, hearing_fields
 
 
@@ -18,9 +20,16 @@ class UtmosScorer(Scorer):
     name = "utmos"
     hears_seconds: int = 120
 
+    class Config(Options):
+        utmos_weights: PathLike | None = option(
+            None, "A UTMOS checkpoint; by default the official one.", signed=False, flag="FILE"
+        )
+
+    config: Config
+
     @cached_property
     def _file(self) -> Path:
-        return UTMOS.locate(self.options.utmos_weights)
+        return UTMOS.locate(self.config.utmos_weights)
 
     def metrics(self) -> list[Metric]:
         return [Metric(self.name, "UTMOS", self.name, higher_is_better=True)]
@@ -28,7 +37,7 @@ class UtmosScorer(Scorer):
     def signature_fields(self) -> dict[str, str]:
         return {
             "model": "utmos22-strong",
-            "weights": UTMOS.label(self.options.utmos_weights),
+            "weights": UTMOS.label(self.config.utmos_weights),
             **hearing_fields(self, channels="mean"),
             "v": "1",
         }
@@ -37,6 +46,11 @@ class UtmosScorer(Scorer):
         _ = self._file
 
     def load(self) -> Any:
+        return self._model
+
+    @cached_property
+    def _model(self) -> Any:
+        """Held here too, so that two instances in one run do not push each other out."""
         from hf_ttseval.models.utmos import UtmosNetwork
         from hf_ttseval.models.wave_model import WaveModel
 

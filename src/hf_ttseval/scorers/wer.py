@@ -1,42 +1,103 @@
 """Word and character error rates."""
 
-from collections.abc import Sequence
-from functools import cached_property
-from typing import Any
+from collections.abc import Mapping, Sequence
+from functools import cached_property, partial
+from typing import Any, Literal
+
+from pydantic import model_validator
 
 from hf_ttseval.audio import Audio
+from hf_ttseval.errors import InputError, unknown_name
+from hf_ttseval.files import PathLike
 from hf_ttseval.lists.case import Case
-from hf_ttseval.lists.transcripts import read_transcripts
-from hf_ttseval.recognisers.base import Hearing, Recogniser
+from hf_ttseval.options import Options, option
+from hf_ttseval.recognisers.base import AsrSource, Hearing, Recogniser
+from hf_ttseval.recognisers.given import GivenTranscripts
 from hf_ttseval.recognisers.registry import open_recogniser
+from hf_ttseval.recognisers.whisper.family import DECODINGS
 from hf_ttseval.scorers.base import ClipFacts, Measured, Metric, Row, Scorer
 from hf_ttseval.scorers.options import ScorerOptions
-from hf_ttseval.scorers.protocols import choose_protocol
+from hf_ttseval.scorers.protocols import PROTOCOLS, choose_protocol
 from hf_ttseval.text.edits import count_edits
 from hf_ttseval.text.rules import text_rules
 
 _RUNAWAY_INSERTIONS = 10
+_WHO_HEARS = {"asr", "transcripts", "decoding"}
+# `signature_fields` signs what these come to.
+_of_protocol = partial(option, None, signed=False, flag="NAME", role="protocol")
+
+
+class WerOptions(Options):
+    asr: AsrSource | None = option(
+        None,
+        "The recogniser: a model's name or folder, a server's URL, or file.py:function. By default whisper-large-v3.",
+        signed=False,
+        flag="MODEL",
+    )
+    protocol: str | None = _of_protocol(f"For WER: {', '.join(PROTOCOLS)}; by default the language's.")
+    decoding: str | None = _of_protocol(f"How Whisper runs, in place of the protocol's: {', '.join(DECODINGS)}.")
+    text_rules: PathLike | None = _of_protocol("Text rules in place of the protocol's.", flag="NAME|FILE")
+    aggregate: Literal["pooled", "mean"] | None = _of_protocol("pooled or mean, in place of the protocol's.")
+    transcripts: PathLike | Mapping[Any, Any] | None = option(
+        None, "Another recogniser's output, in place of --asr.", signed=False, flag="FILE", role="input"
+    )
+
+    @model_validator(mode="after")
+    def _agree(self) -> "WerOptions":
+        for name, known in {"protocol": PROTOCOLS.keys(), "decoding": DECODINGS.keys()}.items():
+            if (value := getattr(self, name)) and value not in known:
+                raise unknown_name(name, value, known)
+        if self.transcripts is not None and (self.asr or self.decoding):
+            raise InputError(
+                f"Give either transcripts or {'asr' if self.asr else 'decoding'}: with transcripts, nothing is heard. "
+                "For both, add an instance: --metrics wer,given=wer --scorer-option given.transcripts=FILE"
+            )
+        return self
+
+    @classmethod
+    def inherited(cls, shared: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]:
+        """An instance with a recogniser of its own takes nothing that was meant for the run's."""
+        displaced = _WHO_HEARS if own.keys() & {"asr", "transcripts"} else set()
+        return {name: value for name, value in super().inherited(shared, own).items() if name not in displaced}
 
 
 class WerScorer(Scorer):
-    """Edits between the target text and what Whisper heard, per target word and per character; 0 is best, uncapped."""
+    """Edits between the target text and what was heard, per target word and per character; 0 is best, uncapped."""
 
     name = "wer"
+    Config = WerOptions
+    config: WerOptions
 
     def __init__(self, options: ScorerOptions) -> None:
         super().__init__(options)
-        self.protocol = choose_protocol(options)
-        self.rules = text_rules(self.protocol.text_rules, options.lang or "en")
-        self.transcripts = None if options.transcripts is None else read_transcripts(options.transcripts)
-        self.needs_audio = self.transcripts is None
+        config, self.lang = self.config, options.lang or "en"
+        self.protocol = choose_protocol(
+            config.protocol, self.lang, config.decoding, config.text_rules, config.aggregate
+        )
+        self.rules = text_rules(self.protocol.text_rules, self.lang)
+        self.given = None if config.transcripts is None else GivenTranscripts(config.transcripts)
+        self.needs_audio = self.given is None
 
     @cached_property
     def recogniser(self) -> Recogniser:
-        o = self.options
-        hearing = Hearing(o.asr, o.lang or "en", o.decoding, self.protocol.decoding, o.device, o.precision, o.plain)
-        recogniser = open_recogniser(hearing)
-        self.hears_seconds = recogniser.window_seconds
-        return recogniser
+        """Opened late, since knowing its family may take a download."""
+        config, run = self.config, self.options
+        return open_recogniser(
+            Hearing(
+                config.asr, self.lang, config.decoding, self.protocol.decoding, run.device, run.precision, run.plain
+            )
+        )
+
+    @cached_property
+    def hears_seconds(self) -> int | None:  # type: ignore[override]
+        return None if self.given else self.recogniser.window_seconds
+
+    @classmethod
+    def gate_settings(cls, settings: Mapping[str, Any]) -> Mapping[str, Any]:
+        """A protocol lends its text rules and aggregate, but the Whisper is the greedy one that scores models."""
+        preset = PROTOCOLS.get(settings.get("protocol", ""))
+        beam = preset and DECODINGS[preset.decoding].search != "greedy"
+        return {"decoding": "greedy", **settings} if beam else settings
 
     def metrics(self) -> list[Metric]:
         return _rates(self.protocol.aggregate)
@@ -44,8 +105,8 @@ class WerScorer(Scorer):
     def signature_fields(self) -> dict[str, str]:
         return {
             "protocol": self.protocol.name,
-            **(self.recogniser.signature_fields() if self.needs_audio else {"asr": "transcripts"}),
-            "lang": self.options.lang or "en",
+            **(self.given or self.recogniser).signature_fields(),
+            "lang": self.lang,
             "text": self.rules.label,
             "aggregate": self.protocol.aggregate,
             "v": "1",
@@ -64,7 +125,7 @@ class WerScorer(Scorer):
     def objection(self, case: Case) -> str | None:
         if self.rules.needs_words and not self.rules.tokens(case.text):
             return f"its text has no words under the {self.rules.label} rules, which upstream cannot score"
-        if self.transcripts is not None and case.id not in self.transcripts:
+        if self.given and self.given.of_case(case.id) is None:
             return "no transcript"
         return None
 
@@ -72,7 +133,8 @@ class WerScorer(Scorer):
         return self.recogniser.transcribe(clips, texts)
 
     def score(self, case: Case, clip: Measured | None, prompt: Measured | None) -> Row:
-        transcript = clip.value if clip else (self.transcripts or {})[case.id]
+        transcript = self.given.of_case(case.id) if self.given else clip and clip.value
+        assert isinstance(transcript, str)
         invented = clip is not None and clip.facts.silent and self.rules.silence_says_nothing
         return {"hypothesis": transcript, **self._compare(case.text, "" if invented else transcript)}
 

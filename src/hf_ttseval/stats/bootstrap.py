@@ -101,7 +101,8 @@ def _least_p(differing_units: int) -> float:
 
 
 def _ratios(sums: np.ndarray) -> np.ndarray:
-    return sums[..., 0] / np.maximum(1, sums[..., 1])
+    """A denominator of 0, as of texts without words, counts as 1."""
+    return sums[..., 0] / np.where(sums[..., 1], sums[..., 1], 1)
 
 
 def _resample(sums: np.ndarray, draws: int, seed: int) -> np.ndarray:

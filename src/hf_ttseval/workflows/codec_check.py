@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from hf_ttseval.audio import Clip, decode, wav_bytes
 from hf_ttseval.errors import InputError
@@ -17,6 +18,10 @@ from hf_ttseval.runs.folder import Run
 from hf_ttseval.scorers.options import ScorerOptions
 
 
+def _rule() -> dict[str, Any]:
+    return read_json(data_dir("validation") / "codec.json")
+
+
 class CodecCheck:
     """Takes a codec's name, or a folder of its output: `<id>.wav`, there or in a folder for each set."""
 
@@ -27,9 +32,13 @@ class CodecCheck:
         if self._given and not self._given.is_dir():
             raise InputError(f"--resynth: there is no folder {resynth}.")
         self._codec = open_codec(codec, options.device) if codec else None
-        rule = read_json(data_dir("validation") / "codec.json")
+        rule = _rule()
         self._metric, self._tolerance = find_metric(rule["metric"]), rule["tolerance"]
-        self._options = replace(options, **rule["options"])
+        self._options = options.updated(rule["options"])
+
+    @staticmethod
+    def scorer() -> str:
+        return find_metric(_rule()["metric"]).scorer
 
     def pending(self, set_name: str, list_name: str) -> CodecResult:
         metric = self._metric

@@ -12,12 +12,15 @@ from hf_ttseval.comparison import Comparison, compare
 from hf_ttseval.errors import InputError, TTSEvalError, import_extra
 from hf_ttseval.files import PathLike, to_json, to_jsonl, write_file
 from hf_ttseval.generation.generate import generate
+from hf_ttseval.lists.load import load_list
 from hf_ttseval.progress import Progress, no_progress
 from hf_ttseval.report import write_report
 from hf_ttseval.runs.folder import Run
+from hf_ttseval.runs.runner import run_list
+from hf_ttseval.scorers.choice import build_scorers, check_options, split_names
 from hf_ttseval.scorers.options import ScorerOptions
-from hf_ttseval.scorers.registry import BUILT_IN, build_scorers
-from hf_ttseval.workflows.score import score
+from hf_ttseval.scorers.registry import BUILT_IN
+from hf_ttseval.workflows.score import add_report
 
 DEMO_FORMAT = 1
 VOICE, ASR = "en_US-ljspeech-medium", "openai/whisper-base"
@@ -79,36 +82,40 @@ def demo(
         out: A new or empty folder, or that of an earlier demo. The report is `report.html` in it.
         metrics: The scorers to run; by default all whose weights and extras can be had.
         progress: Called with a stage's title, the clips done and their total.
-        **options: The fields of `ScorerOptions`, such as `sim_weights`. `asr` is whisper-base by default.
+        **options: As in `score`, such as `sim_weights`. `asr` is whisper-base by default.
     """
     folder = Path(out).expanduser()
     if folder.exists() and not (folder / _RECORD).is_file() and (folder.is_file() or any(folder.iterdir())):
         raise InputError(f"{folder} holds something other than a demo. Choose a new or empty folder with --out.")
     import_extra("piper", "demo", "The demo, which speaks with Piper,")
-    options["asr"] = options.get("asr") or ASR
-    ready, left_out = _scorers_at_hand(metrics, ScorerOptions.from_keywords(options))
+    wanted = metrics and split_names(metrics)
+    check_options(wanted or BUILT_IN, ScorerOptions.from_keywords(options))
+    chosen = ScorerOptions(asr=ASR).updated(options)
+    ready, left_out = _scorers_at_hand(wanted, chosen)
     write_file(folder / _RECORD, to_json({"format": DEMO_FORMAT}))
 
-    cases = _speak(folder, progress)
+    cases = load_list(_speak(folder, progress))
     for number, case in enumerate(_SENTENCES):
         degraded = _degrade(case, folder / "audio/good" / f"{case}.wav", np.random.default_rng(number))
         write_file(folder / "audio/degraded" / f"{case}.wav", degraded)
     runs = {
-        name: score(
-            folder / "audio" / name,
+        name: run_list(
             cases,
+            folder / "audio" / name,
             folder / "runs" / name,
             metrics=ready,
             meta={"voice": VOICE, **meta},
             overwrite=True,
             progress=_titled(progress, name),
-            **options,
+            options=chosen,
         )
         for name, meta in (
             ("good", {}),
             ("degraded", {"faults": "rushed, narrow-band, noisy; one cut off, one silent"}),
         )
     }
+    for run in runs.values():
+        add_report(run)
     result = Demo(runs, compare(runs), left_out, write_report(runs, folder / "report.html"))
     write_file(folder / _RECORD, to_json(result.to_dict()))
     return result
@@ -117,15 +124,15 @@ def demo(
 def _scorers_at_hand(wanted: str | Iterable[str] | None, options: ScorerOptions) -> tuple[list[str], dict[str, str]]:
     """The scorers whose weights and extras can be had, and why each of the others cannot."""
     ready, left_out = [], {}
-    for scorer in build_scorers(wanted or BUILT_IN, options):
+    for each in build_scorers(wanted or BUILT_IN, options):
         try:
-            scorer.fetch()
-            ready.append(scorer.name)
+            each.scorer.fetch()
+            ready.append(f"{each.name}={each.scorer.name}")
         except TTSEvalError as error:
             # What was asked for by name is never skipped, nor is Whisper.
-            if wanted or scorer.name == "wer" or isinstance(error, InputError):
+            if wanted or each.name == "wer" or isinstance(error, InputError):
                 raise
-            left_out[scorer.name] = str(error)
+            left_out[each.name] = str(error)
     return ready, left_out
 
 

@@ -1,28 +1,31 @@
 """`ttseval score` as a function."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from hf_ttseval.files import PathLike
 from hf_ttseval.lists.load import ListSource, load_list
 from hf_ttseval.progress import Progress, no_progress
 from hf_ttseval.runs.folder import Run
-from hf_ttseval.runs.jobs import measure_here
+from hf_ttseval.runs.ray_cluster import choose_measurer
 from hf_ttseval.runs.runner import run_list
-from hf_ttseval.runs.workers import RayWorkers
+from hf_ttseval.runs.sources import AudioSource
+from hf_ttseval.scorers.choice import Metrics, check_options, choose_scorers, split_names
 from hf_ttseval.scorers.options import ScorerOptions
-from hf_ttseval.scorers.registry import DEFAULT_SCORERS, scorer_class, split_names
+from hf_ttseval.scorers.registry import DEFAULT_SCORERS
 
 
 def score(
-    audio_dir: PathLike | None = None,
+    audio_dir: AudioSource | None = None,
     list: ListSource | None = None,
     out: PathLike | None = None,
     *,
+    sampling_rate: int | None = None,
+    lengths: Any = None,
     ground_truth: bool = False,
     audio_root: PathLike | None = None,
     sources: Mapping[str, str] | None = None,
-    metrics: str | Iterable[str] = DEFAULT_SCORERS,
+    metrics: Metrics = DEFAULT_SCORERS,
     allow_failed: bool = False,
     cache: bool = True,
     limit: int | None = None,
@@ -35,37 +38,48 @@ def score(
     progress: Progress = no_progress,
     **options: Any,
 ) -> Run:
-    """Score a folder of generated speech.
+    """Score generated speech, from a folder or from memory.
 
     Args:
-        audio_dir: A folder of `<id>.wav`, or of another format that soundfile reads.
-        list: A list's name, a list file, a `datasets.Dataset`, or dicts with `id` and `text`.
+        audio_dir: A folder of `<id>.wav`, or of another format that soundfile reads. Or clips in memory: a dict by id,
+            a list in the order of the cases, or one batch shaped (clips, samples). A clip is `(samples, rate)`, an
+            array or tensor, a path, a file's bytes or a `datasets` audio value.
+        list: A list's name, a list file, a `datasets.Dataset`, dicts with `id` and `text`, or just the texts.
         out: The run folder to write, with its report. Without it the run is only returned.
+        sampling_rate: The rate of clips given as bare arrays or tensors.
+        lengths: The number of samples in each clip of a padded batch.
         ground_truth: Score the list's real recordings in place of `audio_dir`.
         audio_root: Where the audio paths in the list start.
         sources: For a named list, other repositories or folders to take its parts from.
-        metrics: The scorers to run.
+        metrics: The scorers to run. `label=scorer` adds another instance, whose metrics start with its label.
         allow_failed: Give unusable cases the worst score instead of stopping.
         cache: Reuse and keep measurements, by audio content and scorer.
         limit: Score only the first cases.
         shard: `K/N`, to score the Kth of N parts for `merge`.
-        workers: The number of Ray actors to spread the run over.
-        ray: The address of a Ray cluster; by default it gets one actor for each GPU.
+        workers: The number of processes to spread the run over, one for each GPU.
+        ray: The address of a Ray cluster to run those on.
         milestone: The occasion for scoring a test half.
         meta: Generation settings, seed, checkpoint and the like, to record.
         overwrite: Replace another run in `out`.
         progress: Called with a stage's title, the clips done and their total.
-        **options: The fields of `ScorerOptions`, such as `asr`, `protocol` and `sim_weights`.
+        **options: `lang`, `device`, `precision`, `plain` and `batch_size`; any option of the chosen scorers, such as
+            `asr` or `sim_weights`; and `scorer_options`, as in `{"ctc.asr": ...}`, for one instance.
     """
     if list is None:
         raise TypeError("score() needs a list")
     scorer_options = ScorerOptions.from_keywords(options)
     names = split_names(metrics)
-    prompts = any(scorer_class(name).needs_prompt for name in names)
+    check_options(names, scorer_options)
+    kinds = choose_scorers(names).values()
+    prompts, recordings = any(kind.needs_prompt for kind in kinds), any(kind.needs_recording for kind in kinds)
     run = run_list(
-        load_list(list, audio_root, sources=sources, prompts=prompts, recordings=ground_truth, limit=limit),
+        load_list(
+            list, audio_root, sources=sources, prompts=prompts, recordings=ground_truth or recordings, limit=limit
+        ),
         audio_dir,
         out,
+        sampling_rate=sampling_rate,
+        lengths=lengths,
         ground_truth=ground_truth,
         metrics=names,
         options=scorer_options,
@@ -76,7 +90,7 @@ def score(
         milestone=milestone,
         meta=meta,
         overwrite=overwrite,
-        measure=measure_here if workers is None and ray is None else RayWorkers(workers, ray),
+        measure=choose_measurer(workers, ray),
         progress=progress,
     )
     return add_report(run, cache)

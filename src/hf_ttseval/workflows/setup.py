@@ -5,13 +5,14 @@ from collections.abc import Iterable, Mapping
 from importlib import metadata
 from typing import Any
 
-from hf_ttseval.errors import TTSEvalError, import_extra, install_command
+from hf_ttseval.errors import MissingExtra, TTSEvalError, import_extra, install_command
 from hf_ttseval.lists.language import list_language
 from hf_ttseval.lists.load import ListSource, load_list
 from hf_ttseval.resources import cache_dir
 from hf_ttseval.runs.jobs import fetch_all
+from hf_ttseval.scorers.choice import build_scorers, check_options, refuse_unknown, split_names
 from hf_ttseval.scorers.options import ScorerOptions
-from hf_ttseval.scorers.registry import DEFAULT_SCORERS, build_scorers, scorer_names
+from hf_ttseval.scorers.registry import DEFAULT_SCORERS, scorer_names
 from hf_ttseval.version import __version__
 
 _LIBRARIES = ("torch", "transformers", "datasets", "evaluate", "huggingface_hub", "numpy", "soundfile", "jiwer")
@@ -21,6 +22,7 @@ _EXTRAS = {
     "ecapa": "speechbrain",
     "f5": "faster_whisper",
     "nvml": "pynvml",
+    "paraformer": "funasr",
     "piper": "piper",
     "ray": "ray",
 }
@@ -29,9 +31,10 @@ _EXTRAS = {
 def doctor(**options: Any) -> dict[str, Any]:
     """The device, versions, extras, and which scorers could run without a download. It uses no network.
 
-    `options` are the fields of `ScorerOptions`, to ask about a model other than the default.
+    `options` are as in `score`, to ask about a model other than the default.
     """
     scorer_options = ScorerOptions.from_keywords(options)
+    refuse_unknown(scorer_options.shared(), ())
     return {
         "device": _describe_device(scorer_options),
         "versions": {
@@ -57,13 +60,14 @@ def download(
 
     Returns each scorer's signature and each list's number of cases. `ground_truth` adds the real recordings.
     """
+    check_options(metrics := split_names(metrics), ScorerOptions.from_keywords(options))
     opened = [load_list(source, sources=sources, recordings=ground_truth) for source in lists]
     if opened:
         options["lang"] = list_language(opened[0].cases, options.get("lang"))
     scorers = build_scorers(metrics, ScorerOptions.from_keywords(options))
-    fetch_all(scorers)
+    fetch_all(each.scorer for each in scorers)
     return {
-        "signatures": {scorer.name: str(scorer.signature) for scorer in scorers},
+        "signatures": {each.name: str(each.scorer.signature) for each in scorers},
         "lists": {cases.name: len(cases) for cases in opened},
     }
 
@@ -93,11 +97,11 @@ def _check_weights(name: str, options: ScorerOptions) -> dict[str, Any]:
 
     was_offline, constants.HF_HUB_OFFLINE = constants.HF_HUB_OFFLINE, True
     try:
-        (scorer,) = build_scorers([name], options)
+        scorer = build_scorers([name], options)[0].scorer
         scorer.fetch()
         return {"present": True, "detail": str(scorer.signature)}
     except TTSEvalError as error:
-        needs_extra = isinstance(error.__cause__, ImportError | OSError) and "pip install" in str(error)
+        needs_extra = isinstance(error, MissingExtra)
         return {"present": False, "detail": "needs its extra" if needs_extra else f"ttseval download --metrics {name}"}
     finally:
         constants.HF_HUB_OFFLINE = was_offline

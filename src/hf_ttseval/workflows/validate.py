@@ -8,9 +8,9 @@ from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
-from hf_ttseval.errors import InputError, TTSEvalError, UnavailableError, unknown_name
+from hf_ttseval.errors import InputError, TTSEvalError, UnavailableError, UnusableCases, unknown_name
 from hf_ttseval.files import PathLike, read_json, timestamp, write_file, write_files
-from hf_ttseval.gates.definitions import Gate, official_gates, read_gates, unmet_requirement
+from hf_ttseval.gates.definitions import Gate, official_gates, option_names, read_gates, unmet_requirement
 from hf_ttseval.gates.results import (
     FAILED,
     GATES_JSON,
@@ -30,12 +30,10 @@ from hf_ttseval.progress import Progress, no_progress
 from hf_ttseval.runs.folder import Run
 from hf_ttseval.runs.runner import run_list
 from hf_ttseval.scorers.base import Scorer
+from hf_ttseval.scorers.choice import build_scorers, check_options, split_names
 from hf_ttseval.scorers.options import ScorerOptions
-from hf_ttseval.scorers.registry import build_scorers, split_names
 from hf_ttseval.version import __version__
 from hf_ttseval.workflows.codec_check import CodecCheck
-
-_SET_BY_GATES = ("protocol", "decoding", "text_rules", "aggregate", "transcripts")
 
 
 def validate(
@@ -69,14 +67,16 @@ def validate(
         limit: A trial on the first cases, which passes no gate.
         cache: Reuse and keep measurements.
         progress: Called with a stage's title, the clips done and their total.
-        **options: The fields of `ScorerOptions` that choose models, such as `asr` and `sim_weights`.
+        **options: As in `score`, those that choose models, such as `asr` and `sim_weights`.
     """
-    if fixed := [name for name in _SET_BY_GATES if options.get(name) is not None]:
-        raise InputError(f"validate takes no {fixed[0]}: each gate says how it is scored.")
     check_limit(limit)
     base, folder = ScorerOptions.from_keywords(options), Path(out).expanduser()
+    given = [key.rpartition(".")[2] for key in (*base.shared(), *base.scorer_options)]
+    if fixed := [name for name in option_names("protocol", "input") if name in given]:
+        raise InputError(f"validate takes no {fixed[0]}: each gate says how it is scored.")
     published = official_gates()
-    defined = read_gates(gates) if gates else published
+    defined = read_gates(gates, base) if gates else published
+    check_options([gate.metric.scorer for gate in defined] + [CodecCheck.scorer()] * bool(codec or resynth), base)
     chosen = _choose(defined, metrics, only)
     check = CodecCheck(codec, resynth, base) if codec or resynth else None
     earlier = _claim(folder)
@@ -167,7 +167,7 @@ class _Session:
         options = options or gate.options(self.base)
         if cases:
             options = replace(options, lang=list_language(cases.cases, options.lang))
-        return build_scorers([gate.metric.scorer], options)[0]
+        return build_scorers([gate.metric.scorer], options)[0].scorer
 
     def _agrees(self, gate: Gate, options: ScorerOptions, cases: CaseList) -> bool:
         return self._scorer(gate, options, cases).signature == self._scorer(gate, None, cases).signature
@@ -175,7 +175,7 @@ class _Session:
     def _note(self, error: TTSEvalError) -> str:
         self.troubled = True
         # A gate cannot excuse failed cases, so that advice of the runner's is left out.
-        return " ".join(line.strip() for line in str(error).splitlines() if "--allow-failed" not in line)
+        return " ".join((error.causes if isinstance(error, UnusableCases) else str(error)).split())
 
 
 def _open(

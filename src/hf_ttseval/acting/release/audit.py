@@ -4,8 +4,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from hf_ttseval.acting.calibration import Calibration, load_calibration
-from hf_ttseval.acting.folder import MEASUREMENTS_FILE, RESULTS, read_rows, read_summary
+from hf_ttseval.acting.folder import MEASUREMENTS_FILE, RESULTS, read_rows, read_summary, used_calibration
 from hf_ttseval.acting.parameters import RewardParameters
 from hf_ttseval.acting.request import read_request
 from hf_ttseval.acting.reward import score_take
@@ -29,9 +28,8 @@ class AuditedScores:
             for name, digest in files.items()
             if sha256_file(folder / name) != digest
         ]
-        used = [folder / name for name in files if name.startswith("used-calibration")]
-        self.calibration: Calibration | None = load_calibration(used[0]) if used else None
-        self._parameters = RewardParameters.from_keywords(self.summary["parameters"])
+        self.calibration = used_calibration(folder, self.summary)
+        self._parameters = RewardParameters(**self.summary["parameters"])
 
     def __iter__(self) -> Iterator[tuple[Take, dict[str, Any], dict[str, Any]]]:
         """Each take, with its line of results and its line of measurements."""

@@ -13,7 +13,6 @@ from hf_ttseval.bench.check.verdict import Verdict, judge, not_measured
 from hf_ttseval.bench.summary import Result
 from hf_ttseval.errors import AudioError
 from hf_ttseval.lists.language import language_code
-from hf_ttseval.scorers.options import ScorerOptions
 
 _FASTEST_CHARACTERS_PER_SECOND = 100  # about six times normal English
 _SHORTEST_SECONDS = 0.25
@@ -63,12 +62,13 @@ def speech(results: Sequence[Result], asr: str | None, device: str | None, max_w
 
 
 def _listen(result: Result, sound: Audio, asr: str, device: str | None) -> tuple[str, float]:
-    from hf_ttseval.scorers.recogniser import Recogniser
+    from hf_ttseval.recognisers.base import Hearing
+    from hf_ttseval.recognisers.registry import open_recogniser
     from hf_ttseval.text.edits import count_edits
     from hf_ttseval.text.rules import text_rules
 
     text, lang = result.text or "", language_code(result.figures.get("language") or "en")
-    heard = Recogniser(ScorerOptions(asr=asr, lang=lang, device=device)).transcribe([sound], [text])[0].strip()
+    heard = open_recogniser(Hearing(asr, lang, device=device)).transcribe([sound], [text])[0].strip()
     rules = text_rules("en-v2" if lang == "en" else "unicode", lang)
     return heard, count_edits(rules.tokens(text), rules.tokens(heard)).rate
 

@@ -12,7 +12,7 @@
   const featuredCases = new Set(featured.map((position) => cases[position]));
   const [table, search, show, basis, player] = ["table", "search", "show", "basis", "player"].map(byId);
   // `only` is a narrower filter that a click elsewhere on the page has set.
-  const view = { column: "0", descending: !metrics[0].higher, only: null, matches: [], shown: 0 };
+  const view = { column: metrics.length ? "0" : "id", descending: metrics[0]?.higher === false, only: null, matches: [], shown: 0 };
 
   function element(tag, attributes, ...children) {
     const made = document.createElement(tag);
@@ -22,8 +22,13 @@
   }
 
   function format(metric, value, signed) {
-    const digits = metric.percent ? `${(100 * value).toFixed(1)}%` : value.toFixed(3);
+    if (value === null) return "n/a";
+    const digits = metric.percent ? `${(100 * value).toFixed(1)}%` : `${value.toFixed(3)}\u00a0${metric.unit}`.trim();
     return (signed && value > 0 ? "+" : "") + digits;
+  }
+
+  function difference(value, base) {
+    return value === null || base === null ? null : value - base;
   }
 
   // Playing
@@ -87,7 +92,7 @@
   function valueCell(each, run, column) {
     const metric = metrics[column];
     const value = each.takes[run].values[column];
-    const change = value - each.takes[0].values[column];
+    const change = difference(value, each.takes[0].values[column]) ?? 0;
     const shown = format(metric, change, true);
     const tone = change > 0 === metric.higher ? "better" : "worse";
     const note = parseFloat(shown) !== 0 && element("small", { class: tone }, shown);
@@ -139,8 +144,9 @@
       return (one, other) => compare(one.id, other.id);
     }
     const [kind, run] = basis.value.split(":");
-    const key = ({ takes }) => takes[run].values[view.column] - (kind === "change" ? takes[0].values[view.column] : 0);
-    return (one, other) => key(one) - key(other);
+    const key = ({ takes }) => difference(takes[run].values[view.column], kind === "change" ? takes[0].values[view.column] : 0);
+    const last = (view.descending ? -1 : 1) * Number.MAX_VALUE; // cases without a value, in either direction
+    return (one, other) => (key(one) ?? last) - (key(other) ?? last);
   }
 
   function showMore(count) {

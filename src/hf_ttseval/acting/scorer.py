@@ -1,0 +1,115 @@
+"""The acting reward as a scorer, so that takes become a run like any other."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+from hf_ttseval.acting.calibration import Calibration
+from hf_ttseval.acting.folder import FORMAT, KIND, ActingScores
+from hf_ttseval.acting.inputs import Pair
+from hf_ttseval.acting.parameters import RewardParameters
+from hf_ttseval.acting.provenance import describe
+from hf_ttseval.acting.request import Request
+from hf_ttseval.acting.reward import score_take
+from hf_ttseval.acting.summary import summarize as summarize_takes
+from hf_ttseval.files import sha256_json
+from hf_ttseval.lists.case import Case
+from hf_ttseval.runs.pipeline import score_cases
+from hf_ttseval.runs.summary import provenance, summarize
+from hf_ttseval.scorers.base import Measured, Metric, Row, Scorer
+from hf_ttseval.scorers.instance import Instance
+from hf_ttseval.scorers.options import ScorerOptions
+
+_COMPONENTS = {"E_target": "emotion", "V_target": "voice", "Q": "quality", "B": "bursts", "D": "timing"}
+_KEPT_WITH_EACH_TAKE = ("reward_version", "calibration_path", "calibration_sha256", "scorer_schema_sha256")
+
+
+class ActingScorer(Scorer):
+    """Works on takes that have been measured, since a take may bring measurements and no audio."""
+
+    name = "acting_reward"
+    needs_audio = False
+
+    def __init__(self, pairs: Sequence[Pair], parameters: RewardParameters, calibration: Calibration | None) -> None:
+        super().__init__(ScorerOptions())
+        self._pairs = {take.id: (take, request) for take, request in pairs}
+        self._parameters, self._calibration = parameters, calibration
+        self.made_with = describe([take for take, _ in pairs], parameters, calibration)
+        self._requests: dict[int, Row] = {}
+
+    def metrics(self) -> list[Metric]:
+        return [
+            Metric(self.name, "Acting reward", self.name, higher_is_better=True),
+            *(Metric(f"acting_{name}", f"Acting {name}", self.name, True) for name in _COMPONENTS.values()),
+            Metric("acting_wer", "Acting WER", self.name, higher_is_better=False, percent=True),
+        ]
+
+    def signature_fields(self) -> dict[str, str]:
+        return self.made_with["signature_fields"]
+
+    def score(self, case: Case, clip: Measured | None, prompt: Measured | None) -> Row:
+        take, request = self._pairs[case.id]
+        reward = score_take(take, request, self._parameters, self._calibration)
+        return {
+            "stage": take.stage,
+            **self._of_request(request),
+            "asr_text": take.asr_text,
+            "failed": take.failed,
+            "error": (take.error or "the take failed") if take.failed else None,
+            "audio": str(take.audio.path) if take.audio and take.audio.path else None,
+            "audio_sha256": take.audio_sha256,
+            "audio_seconds": take.audio_seconds,
+            **reward,
+            **{f"acting_{name}": reward["components"][key] for key, name in _COMPONENTS.items()},
+            "acting_wer": reward["wer"],
+            **self._kept,
+        }
+
+    def floor(self, case: Case) -> Row:
+        """A failed take has its own rules, in `score_take`."""
+        return self.score(case, None, None)
+
+    @classmethod
+    def summarize(cls, rows: Sequence[Row]) -> dict[str, Any]:
+        return summarize_takes(rows)
+
+    @cached_property
+    def _kept(self) -> Row:
+        return {name: self.made_with[name] for name in _KEPT_WITH_EACH_TAKE}
+
+    def _of_request(self, request: Request) -> Row:
+        """The request is a take's prompt: takes of one are resampled together, and compared runs must share it."""
+        if id(request) not in self._requests:
+            record = request.to_record()
+            digest = sha256_json({**record, "id": None})
+            self._requests[id(request)] = {
+                "scene_id": request.scene_id,
+                "surface": request.surface,
+                "request": record,
+                "requested_seconds": request.script.seconds,
+                "prompt_id": request.scene_id or digest[:16],
+                "prompt_sha256": digest,
+            }
+        return self._requests[id(request)]
+
+
+def as_cases(pairs: Sequence[Pair]) -> tuple[Case, ...]:
+    return tuple(Case(str(take.id), request.script.text, lang=request.lang) for take, request in pairs)
+
+
+def score_pairs(
+    pairs: Sequence[Pair], parameters: RewardParameters, calibration: Calibration | None, entries: dict[str, Any]
+) -> ActingScores:
+    """The run of these measured takes. `entries` say in its summary which takes they are."""
+    scorer = ActingScorer(pairs, parameters, calibration)
+    scorers = [Instance(scorer.name, scorer)]
+    rows = score_cases(as_cases(pairs), [None] * len(pairs), scorers, {})
+    summary = {
+        **summarize(rows, scorers),
+        "format": FORMAT,
+        "kind": KIND,
+        **scorer.made_with,
+        **entries,
+        **provenance(),
+    }
+    return ActingScores(rows, summary, [take for take, _ in pairs], calibration)

@@ -1,0 +1,78 @@
+"""The flags of a command that scores, made from the options that the scorers declare."""
+
+import functools
+import inspect
+from collections.abc import Callable, Iterator
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperCommand
+
+from hf_ttseval.cli.options import model_option, parse_pairs
+
+_PANELS = {"model": "Models", "run": "Models", "protocol": "Protocol", "input": "Protocol"}
+_OF_ONE_INSTANCE = Annotated[
+    list[str] | None,
+    model_option("An option of one scorer or label, as in ctc.asr=MODEL. Repeatable.", "NAME.KEY=VALUE"),
+]
+
+
+def add_scoring_command(app: typer.Typer, command: Callable[..., None], *wanted: str, panel: str) -> None:
+    """Add it with `--scorer-option` and the flags of the `wanted` roles or names, which reach it as its `**chosen`."""
+
+    class Command(TyperCommand):
+        """Imports the scorers only once its own flags are needed, so that the rest of the program starts at once."""
+
+        @property
+        def params(self) -> list[Any]:
+            return [*self._own, *_flags(wanted)]
+
+        @params.setter
+        def params(self, own: list[Any]) -> None:
+            self._own = own
+
+    @functools.wraps(command)
+    def run(scorer_option: list[str] | None = None, **arguments: Any) -> None:
+        command(**arguments, scorer_options=parse_pairs(scorer_option, "--scorer-option"))
+
+    own = [each for each in inspect.signature(command).parameters.values() if each.kind != each.VAR_KEYWORD]
+    app.command(cls=Command, rich_help_panel=panel)(_taking(run, own))
+
+
+@functools.cache
+def _flags(wanted: tuple[str, ...]) -> list[Any]:
+    holder = typer.Typer(add_completion=False)
+    holder.command()(_taking(lambda: None, [*_declared(wanted), _parameter("scorer_option", _OF_ONE_INSTANCE, None)]))
+    return list(typer.main.get_command(holder).params)
+
+
+def _declared(wanted: tuple[str, ...]) -> Iterator[inspect.Parameter]:
+    """Values stay text, for the options' own types to convert and check."""
+    from hf_ttseval.options import Options
+    from hf_ttseval.scorers.options import RunOptions
+    from hf_ttseval.scorers.registry import BUILT_IN, scorer_class
+
+    declaring: list[type[Options]] = [*(scorer_class(name).Config for name in BUILT_IN), RunOptions]
+    owners = {name: options for options in declaring for name in options.names()}
+    for name, owner in owners.items():
+        use, field = owner.use(name), owner.model_fields[name]
+        if use.flag is not None and (use.role in wanted or name in wanted):
+            flag = typer.Option(
+                f"--{name.replace('_', '-')}",
+                metavar=use.flag or None,
+                help=field.description,
+                rich_help_panel=_PANELS[use.role],
+                show_default=False,
+            )
+            yield _parameter(name, Annotated[bool if field.annotation is bool else str | None, flag], field.default)
+
+
+def _parameter(name: str, annotation: Any, default: Any) -> inspect.Parameter:
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, annotation=annotation, default=default)
+
+
+def _taking(function: Any, parameters: list[inspect.Parameter]) -> Any:
+    """The function, as Typer is to see it."""
+    function.__signature__ = inspect.Signature(parameters)
+    function.__annotations__ = {each.name: each.annotation for each in parameters}
+    return function

@@ -1,0 +1,43 @@
+"""What a reader of a comparison must know of its runs."""
+
+from collections.abc import Iterator, Sequence
+
+from hf_ttseval.comparison.systems import System, named_runs
+from hf_ttseval.runs.folder import Run
+from hf_ttseval.scorers.metric import Metric
+from hf_ttseval.stats import Units, too_few
+
+
+def run_warnings(systems: Sequence[System], metrics: Sequence[Metric], units: Units) -> list[str]:
+    runs = named_runs(systems)
+    first = runs[0][1]
+    warnings = []
+    if len(systems) > 1 and any(run["list"].get(key) for _, run in runs for key in ("holds_test_half", "is_test_half")):
+        warnings.append(
+            f"{first['list']['name']} holds a test half, so this comparison is not for decisions. "
+            "Choose between checkpoints on the dev half."
+        )
+    if first.partial:
+        warnings.append(f"Only {first['count']} of the list's {first['list']['count']} cases were scored.")
+    if len(systems) > 1 and too_few(units.count, len(systems) - 1):
+        warnings.append(f"The cases are too few ({first['count']}) for any difference to be shown.")
+    for metric in metrics:
+        nulls = [{row.id for row in run.rows if not metric.applies(row)} for _, run in runs]
+        if any(each != nulls[0] for each in nulls):
+            counts = ", ".join(f"{len(each)} in {name}" for (name, _), each in zip(runs, nulls, strict=True))
+            warnings.append(
+                f"The runs lack {metric.label} on different cases ({counts}). It is compared where all have it, "
+                "so its scores differ from the runs' own, and may flatter a run that lacks it on hard cases."
+            )
+    return warnings + [warning for name, run in runs for warning in _of_run(name, run)]
+
+
+def _of_run(name: str, run: Run) -> Iterator[str]:
+    if run["failed"]:
+        yield f"In {name}, {run['failed']} of {run['count']} cases failed, and {run.fate_of_failed}."
+    flagged = run.summary.flagged or {}
+    if runaways := list(dict.fromkeys(case for flag in flagged if flag.endswith("runaway") for case in flagged[flag])):
+        yield (
+            f"In {name}, {len(runaways)} of {run['count']} clips ran away (first: {runaways[0]}). "
+            "They count in full, which widens the intervals."
+        )

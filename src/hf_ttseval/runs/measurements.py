@@ -1,0 +1,86 @@
+"""What a run's instruments say of its clips: from the store where it is known, and measured where it is not."""
+
+import json
+from collections.abc import Iterator, Sequence
+
+from hf_ttseval.cache import Key, Store, entry_key
+from hf_ttseval.errors import UnavailableError
+from hf_ttseval.progress import Progress
+from hf_ttseval.runs.jobs import Instruments, Job, Measurer
+from hf_ttseval.runs.preflight import CheckedCase, Fault
+from hf_ttseval.scorers.base import Measured
+from hf_ttseval.scorers.instrument import Instrument
+
+# To a store, None means absent.
+_MEASURED_NONE = {"ttseval": None}
+
+
+class Measurements:
+    """A failure is not stored, so the next run tries that clip again."""
+
+    def __init__(self, instruments: Instruments, store: Store) -> None:
+        self._instruments, self._store = instruments, store
+        self._faults: dict[Key, Fault] = {}
+
+    def complete(self, checked: Sequence[CheckedCase], measure: Measurer, progress: Progress, stage: str) -> None:
+        """Measure what is not stored yet. No model is loaded if nothing is."""
+        if not (jobs := self._plan(checked)):
+            return
+        needed = {name: each for name, each in self._instruments.items() if any(name in job.keys for job in jobs)}
+        progress(stage, done := 0, len(jobs))
+        for count, values in measure(jobs, needed):
+            for key, value in values.items():
+                if isinstance(value, Fault):
+                    self._faults[key] = value
+                else:
+                    self._store[key] = _MEASURED_NONE if value is None else value
+            progress(stage, done := done + count, len(jobs))
+
+    def of(self, checked: CheckedCase, name: str) -> list[Measured] | Fault:
+        """The measurement of a case's clip and then, if the instrument needs it, that of its prompt."""
+        found: list[Measured] = []
+        for job, key in _wanted(checked, self._instruments[name]):
+            if fault := self._faults.get(key):
+                return Fault(f"{name}{' on the prompt' * bool(found)}: {fault.cause}", job.audio.clip)
+            if (value := self._store.get(key)) is None:
+                raise UnavailableError("The cache was cleared during the run. Run again.")
+            found.append(Measured(job.audio.facts, None if value == _MEASURED_NONE else value))
+        return found
+
+    def _plan(self, checked: Sequence[CheckedCase]) -> list[Job]:
+        """Equal samples, such as a prompt that many cases share, are measured once."""
+        jobs: dict[tuple[str, ...], Job] = {}
+        for each in checked:
+            for name, instrument in self._instruments.items():
+                for wanted, key in () if name in each.faults else _wanted(each, instrument):
+                    if self._store.get(key) is None:
+                        job = jobs.setdefault((wanted.audio.facts.sha256, *_context(wanted)), wanted)
+                        job.text = job.text or wanted.text
+                        if key not in job.keys.values():  # two instances may differ only in how they score
+                            job.keys[name] = key
+        return list(jobs.values())
+
+
+def _wanted(checked: CheckedCase, instrument: Instrument) -> Iterator[tuple[Job, Key]]:
+    if not instrument.needs_audio:
+        return
+    assert checked.audio is not None
+    recording = checked.recording if instrument.needs_recording else None
+    jobs = [Job(checked.audio, checked.case.text, instrument.question(checked.case), recording)]
+    if instrument.needs_prompt:
+        assert checked.prompt is not None
+        jobs.append(Job(checked.prompt, ""))
+    for job in jobs:
+        facts = job.audio.facts
+        # The plain path is the reference, so it never answers with what the fast path stored.
+        path = "plain" * instrument.options.plain
+        yield (
+            job,
+            entry_key(instrument.name, instrument.measurement_identity(facts), facts.sha256, path, *_context(job)),
+        )
+
+
+def _context(job: Job) -> list[str]:
+    if job.question is None and job.recording is None:
+        return []
+    return [json.dumps(job.question, sort_keys=True), job.recording.facts.sha256 if job.recording else ""]

@@ -1,0 +1,112 @@
+"""A run's rows and summary. Each is a dict, as it is stored, whose fixed entries are also typed attributes."""
+
+import builtins
+from collections.abc import Iterable
+from functools import cache
+from typing import TYPE_CHECKING, Any, get_type_hints
+
+from pydantic import TypeAdapter, ValidationError
+from typing_extensions import NotRequired, TypedDict
+
+
+class Record(dict[str, Any]):
+    __slots__ = ()
+
+    if not TYPE_CHECKING:  # so that a type checker catches a misspelt name
+
+        def __getattr__(self, name: str) -> Any:
+            if name in _field_types(type(self)):
+                return self.get(name)
+            raise AttributeError(f"{type(self).__name__} has no field {name!r}; read a metric as [{name!r}].")
+
+    def first_damaged(self, required: Iterable[str], optional: Iterable[str] = ()) -> str | None:
+        """The first of these entries that is of the wrong type or, if it is required, missing."""
+        for name in (*required, *(name for name in optional if name in self)):
+            try:
+                _checker(type(self), name).validate_python(self[name], strict=True)
+            except (KeyError, ValidationError):
+                return name
+        return None
+
+
+class CaseResult(Record):
+    """One case of a run. Its scorers' columns and the list's own fields are read by name, as in `row["wer"]`."""
+
+    __slots__ = ()
+
+    id: str
+    text: str
+    #: Why the case failed, in which event it has its scorers' floor values.
+    error: str | None
+    flags: list[str]
+    audio: str | None
+    audio_seconds: float | None
+    audio_sha256: str | None
+    lang: str | None
+    speaker: str | None
+    prompt_id: str | None
+    prompt_text: str | None
+    prompt_audio: str | None
+    prompt_sha256: str | None
+
+
+class ListInfo(TypedDict):
+    name: str
+    count: int
+    source: NotRequired[str]
+    digest: NotRequired[str]
+    is_test_half: NotRequired[bool]
+    holds_test_half: NotRequired[bool]
+
+
+class MetricInfo(TypedDict):
+    name: str
+    label: str
+    scorer: str
+    higher_is_better: bool
+
+
+class Summary(Record):
+    """A run as a whole. Its metrics' values are read by name, as in `summary["wer"]`."""
+
+    __slots__ = ()
+
+    format: int
+    count: int
+    failed: int
+    audio_seconds: float
+    #: For each metric that does not apply to every case, the number of cases without a value.
+    nulls: dict[str, int] | None
+    intervals: dict[str, builtins.list[float] | None]
+    bootstrap: dict[str, Any]
+    flagged: dict[str, builtins.list[str]]
+    metrics: dict[str, MetricInfo]
+    signatures: dict[str, str]
+    signature_fields: dict[str, Any]
+    list: ListInfo
+    ground_truth: bool
+    audio_dir: str | None
+    #: Of audio that was given in memory.
+    audio_digest: str | None
+    limit: int | None
+    shard: builtins.list[int] | None
+    milestone: str | None
+    meta: dict[str, Any]
+    generation: dict[str, Any] | None
+    created: str
+    versions: dict[str, str]
+    ttseval_version: str
+
+
+def field_names(record: type[Record]) -> list[str]:
+    return list(_field_types(record))
+
+
+@cache
+def _field_types(record: type[Record]) -> dict[str, Any]:
+    return get_type_hints(record)
+
+
+@cache
+def _checker(record: type[Record], name: str) -> TypeAdapter[Any]:
+    return TypeAdapter(_field_types(record)[name])

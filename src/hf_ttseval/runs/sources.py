@@ -1,0 +1,112 @@
+"""Where a run's audio comes from: a folder, memory, or the list's own recordings."""
+
+import hashlib
+import logging
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from hf_ttseval.audio import Clip, as_clip, as_clips
+from hf_ttseval.audio.batch import is_batch, unpad
+from hf_ttseval.errors import InputError
+from hf_ttseval.files import PathLike, sha256_json
+from hf_ttseval.lists.case import Case, CaseList
+from hf_ttseval.lists.records import check_id, comparable_id
+from hf_ttseval.runs.audio_folder import find_clips, generation_record
+from hf_ttseval.runs.selection import Selection
+
+#: A folder, clips by id, or clips in the list's order, which may be one array or tensor.
+AudioSource = PathLike | Mapping[Any, Any] | Iterable[Any]
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class FoundAudio:
+    """A clip for each case, or None for all if there is no audio. `entries` say in the summary what they are."""
+
+    clips: Sequence[Clip | None]
+    entries: dict[str, Any] = field(default_factory=dict)
+
+
+def find_audio(
+    source: AudioSource | None,
+    cases: CaseList,
+    selection: Selection,
+    *,
+    ground_truth: bool = False,
+    sampling_rate: int | None = None,
+    lengths: Any = None,
+) -> FoundAudio:
+    """The audio of the selected cases. A missing clip is left for the checks to report."""
+    chosen = selection.of(cases.cases)
+    entries = {"ground_truth": ground_truth, "audio_dir": None, "audio_digest": None, "generation": None}
+    if ground_truth and source is not None:
+        raise InputError("Give either audio or --ground-truth, not both.")
+    if source is not None and not isinstance(source, str | os.PathLike):
+        clips = _in_memory(source, cases, selection, sampling_rate, lengths)
+        return FoundAudio(clips, {**entries, "audio_digest": _digest(clips)})
+    if sampling_rate is not None or lengths is not None:
+        raise InputError("sampling_rate and lengths are for audio in memory. Files state their own.")
+    if source is not None:
+        folder = Path(source).expanduser().resolve()
+        clips = find_clips(folder, chosen)
+        return FoundAudio(clips, {**entries, "audio_dir": str(folder), "generation": generation_record(folder)})
+    if not ground_truth:
+        return FoundAudio([None] * len(chosen), entries)
+    if not any(case.target_audio for case in chosen):
+        raise InputError(
+            "The list has no real recordings. Name them in a target_audio field, keep them in wavs/<id>.wav "
+            "beside the list, or pass --audio-root."
+        )
+    return FoundAudio([case.target_audio or Clip() for case in chosen], entries)
+
+
+def _in_memory(source: Any, cases: CaseList, selection: Selection, rate: int | None, lengths: Any) -> list[Clip]:
+    if isinstance(source, tuple) and len(source) == 2 and is_batch(source[0]) and isinstance(source[1], int):
+        if rate not in (None, source[1]):
+            raise InputError(f"The batch comes with a rate of {source[1]}, and sampling_rate is {rate}.")
+        source, rate = source
+    chosen = selection.of(cases.cases)
+    if hasattr(source, "keys"):  # a pandas Series goes by its index too
+        if lengths is not None:
+            raise InputError("lengths= goes with a padded batch. Cut the clips of a dict to their lengths yourself.")
+        return _by_id(source, cases, chosen, rate)
+    clips = as_clips(
+        unpad(source, lengths) if is_batch(source) or lengths is not None else source, rate, "audio", gaps=True
+    )
+    if len(clips) in (len(cases), len(cases.cases[: selection.limit])):
+        return list(selection.of(clips))
+    if len(clips) == len(chosen):
+        return clips
+    raise InputError(
+        f"There are {len(clips)} clips and {len(cases)} cases. Give a clip for each case, in the list's order, "
+        "or a dict by id."
+    )
+
+
+def _by_id(source: Any, cases: CaseList, chosen: Sequence[Case], rate: int | None) -> list[Clip]:
+    values: dict[str, Any] = {}
+    for key, value in source.items():
+        if (name := comparable_id(check_id(key))) in values:
+            raise InputError(f"The audio holds the id {name!r} twice, in two spellings.")
+        values[name] = value
+    if strangers := sorted(values.keys() - {comparable_id(case.id) for case in cases}):
+        problem = f"{len(strangers)} of the {len(values)} clips are for no case of the list (first: {strangers[0]!r})"
+        if any(comparable_id(case.id) not in values for case in chosen):
+            raise InputError(f"{problem}. Use the list's ids as keys, such as {chosen[0].id!r}.")
+        logger.warning("%s, and are not scored.", problem)
+    clips = []
+    for case in chosen:
+        try:
+            value = values.get(comparable_id(case.id))
+            clips.append(Clip() if value is None else as_clip(value, rate))
+        except InputError as error:
+            raise InputError(f"audio[{case.id!r}]: {error}") from None
+    return clips
+
+
+def _digest(clips: Sequence[Clip]) -> str:
+    return sha256_json([hashlib.sha256(clip.data).hexdigest() if clip.data else str(clip.path) for clip in clips])

@@ -1,0 +1,95 @@
+"""From `--metrics` and a run's options to its scorers, each with the options that are its own."""
+
+import logging
+import re
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+
+from hf_ttseval.errors import InputError, unknown_name
+from hf_ttseval.scorers.base import Scorer
+from hf_ttseval.scorers.instance import Instance
+from hf_ttseval.scorers.options import RunOptions, ScorerOptions
+from hf_ttseval.scorers.registry import scorer_class, scorer_classes, scorer_names
+
+#: Scorers as `wer` or `label=wer`, in a sequence or in one string with commas.
+Metrics = str | Iterable[str]
+
+logger = logging.getLogger(__name__)
+
+
+def split_names(names: Metrics) -> list[str]:
+    """Distinct names, from a sequence or one string with commas."""
+    listed = names.split(",") if isinstance(names, str) else names
+    wanted = dict.fromkeys(_plain(name) for name in listed if name.strip())
+    if not wanted:
+        raise InputError(f"No metric was named. Choose from: {', '.join(scorer_names())}.")
+    return list(wanted)
+
+
+def choose_scorers(metrics: Metrics) -> dict[str, type[Scorer]]:
+    """The class of each instance, by its name."""
+    chosen: dict[str, type[Scorer]] = {}
+    for written in split_names(metrics):
+        label, equals, name = (part.strip() for part in written.rpartition("="))
+        kind = scorer_class(name)
+        if equals and label != name and (not re.fullmatch("[a-z][a-z0-9_]*", label) or label in scorer_names()):
+            raise InputError(
+                f"--metrics {written}: a label starts with a letter, holds only letters, digits and _, and is not the "
+                f"name of a scorer, as in second={name}."
+            )
+        if chosen.setdefault(label or name, kind) is not kind:
+            raise InputError(f"--metrics gives the label {label} to two scorers.")
+    return chosen
+
+
+def check_options(metrics: Metrics, options: ScorerOptions) -> None:
+    """Refuse an option that no scorer has, and a value that its scorer does not take.
+
+    A keyword for a scorer that is not in the run cannot move a score, and scripts pass one set of them whatever the
+    metrics. So that draws a warning.
+    """
+    chosen = choose_scorers(metrics)
+    for key in (key for key in options.scorer_options if "." in key):
+        name, _, own = key.partition(".")
+        if (kind := chosen.get(_plain(name))) is None:
+            raise InputError(f"The option {key} is for '{name}', and the scorers here are: {', '.join(chosen)}.")
+        if own not in (known := [*kind.Config.names(), *kind.option_names]):
+            raise InputError(f"Unknown scorer option {key!r}. {name} takes: {', '.join(known) or 'none'}.")
+    unused = options.shared()
+    for name, kind in chosen.items():
+        own_options = _for_instance(options, name, kind)
+        kind.configure(own_options)
+        used = kind.Config.inherited(unused, own_options.of_instance(kind.name))
+        unused = {key: value for key, value in unused.items() if key not in used}
+    refuse_unknown(unused, [each for kind in chosen.values() for each in kind.Config.names()])
+    for key in unused:
+        logger.warning("The option %s is not used: it applies to none of %s.", key, ", ".join(chosen))
+
+
+def refuse_unknown(names: Collection[str], known: Iterable[str]) -> None:
+    """Refuse a name that is no option of any installed scorer. The message suggests from `known`."""
+    for name in names:
+        if not any(name in kind.Config.names() for kind in scorer_classes()):
+            raise unknown_name("option", name, dict.fromkeys([*known, *RunOptions.names(), "scorer_options"]))
+
+
+def build_scorers(metrics: Metrics, options: ScorerOptions) -> list[Instance]:
+    """Each takes the options that apply to it. Whether all were taken is for `check_options` to say."""
+    chosen = choose_scorers(metrics)
+    return [Instance(name, kind(_for_instance(options, name, kind))) for name, kind in chosen.items()]
+
+
+def _for_instance(options: ScorerOptions, name: str, kind: type[Scorer]) -> ScorerOptions:
+    """With the instance's options under its scorer's name, so that a scorer need not know of labels."""
+    kept = {}
+    for key, value in options.scorer_options.items():
+        owner, dot, own = key.partition(".")
+        if _plain(owner) == name and dot:
+            kept[f"{kind.name}.{own}"] = value
+        elif owner != kind.name or not dot:
+            kept.setdefault(key, value)
+    return replace(options, scorer_options=kept)
+
+
+def _plain(name: str) -> str:
+    return name.strip().lower().replace("-", "_")

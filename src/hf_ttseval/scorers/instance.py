@@ -1,0 +1,48 @@
+"""A scorer under the name that one run gives it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from hf_ttseval.scorers.base import Metric, Row, Scorer
+
+
+@dataclass(frozen=True)
+class Instance:
+    """`name` is the scorer's own, or a label such as `ctc`, which then leads its metrics, columns and flags."""
+
+    name: str
+    scorer: Scorer
+
+    @property
+    def prefix(self) -> str:
+        return column_prefix(self.name, self.scorer.name)
+
+    def metrics(self) -> list[Metric]:
+        prefix = self.prefix
+        return [
+            replace(
+                metric,
+                name=prefix + metric.name,
+                label=f"{metric.label} ({self.name})" if prefix else metric.label,
+                scorer=self.name,
+                numerator=metric.numerator and prefix + metric.numerator,
+                denominator=metric.denominator and prefix + metric.denominator,
+            )
+            for metric in self.scorer.metrics()
+        ]
+
+
+def column_prefix(name: str, scorer: str) -> str:
+    return "" if name == scorer else f"{name}_"
+
+
+def prefixed(prefix: str, values: Mapping[str, Any]) -> dict[str, Any]:
+    return {prefix + name: value for name, value in values.items()} if prefix else dict(values)
+
+
+def summary_figures(kind: type[Scorer], prefix: str, rows: Sequence[Row]) -> dict[str, Any]:
+    """What a scorer's `summarize` gives for one instance, whose columns it sees under their plain names."""
+    if prefix:
+        rows = [row | {name.removeprefix(prefix): row[name] for name in row if name.startswith(prefix)} for row in rows]
+    return prefixed(prefix, kind.summarize(rows))

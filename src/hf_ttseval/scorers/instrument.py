@@ -1,0 +1,128 @@
+"""The half of a scorer that runs a model on clips, and whose results are cached."""
+
+from abc import ABC
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path, PurePath
+from typing import Any, ClassVar
+
+from hf_ttseval.audio import Audio
+from hf_ttseval.downloads import file_digest
+from hf_ttseval.errors import InputError
+from hf_ttseval.files import sha256_json
+from hf_ttseval.lists.case import Case
+from hf_ttseval.options import Options
+from hf_ttseval.scorers.options import ScorerOptions
+from hf_ttseval.signature import Signature
+
+
+@dataclass(frozen=True)
+class ClipFacts:
+    """What is known of a usable clip before any model hears it."""
+
+    sha256: str
+    seconds: float
+    rate: int
+    silent: bool
+
+
+@dataclass(frozen=True)
+class Sample:
+    """A clip to measure.
+
+    Attributes:
+        text: What it should say. It is not part of the cache's key, so it may only serve speed.
+        question: What `question` returned for its case.
+        recording: The case's real recording, if `needs_recording`.
+    """
+
+    audio: Audio
+    text: str = ""
+    question: Any = None
+    recording: Audio | None = None
+
+
+class Instrument(ABC):
+    """Building one and asking for its signature must not import torch, so that a cached run loads nothing."""
+
+    name: ClassVar[str]
+    #: Its own options, whose checked values are `self.config`.
+    Config: ClassVar[type[Options]] = Options
+    #: The prompt is measured too, as a clip of its own.
+    needs_prompt: ClassVar[bool] = False
+    #: Each sample brings its case's real recording.
+    needs_recording: ClassVar[bool] = False
+    needs_audio: bool = True
+    #: A batch holds at most its size times this many seconds, which bounds its memory.
+    batch_seconds_per_clip: ClassVar[int] = 8
+
+    def __init__(self, options: ScorerOptions) -> None:
+        self.options = options
+
+    @cached_property
+    def config(self) -> Any:
+        return self.configure(self.options)
+
+    @classmethod
+    def configure(cls, options: ScorerOptions) -> Options:
+        own = {key: value for key, value in options.of_instance(cls.name).items() if key in cls.Config.names()}
+        return cls.Config(**cls.Config.inherited(options.shared(), own), **own)
+
+    def signature_fields(self) -> dict[str, str]:
+        """Everything besides its signed options that can move its numbers, without local paths."""
+        return {}
+
+    @cached_property
+    def signature(self) -> Signature:
+        fields, config = self.signature_fields(), self.configure(self.options)
+        signed = {name: value for name, value in config if config.use(name).signed and value is not None}
+        return Signature(
+            self.name, fields | {name: _signed(each) for name, each in signed.items() if name not in fields}
+        )
+
+    def measure(self, clips: Sequence[Audio], texts: Sequence[str]) -> list[Any]:
+        """One JSON value for each clip, which must depend on that clip alone. `texts` may only serve speed.
+
+        If it raises, the clips are tried one by one, and only the case of a clip that still raises fails. Raise
+        `AudioError` with the cause for that, and `UnavailableError` to stop the run.
+        """
+        raise InputError(f"The scorer {self.name} defines neither measure nor measure_samples.")
+
+    def measure_samples(self, samples: Sequence[Sample]) -> list[Any]:
+        """In place of `measure`, for a scorer that has a `question` or `needs_recording`."""
+        return self.measure([sample.audio for sample in samples], [sample.text for sample in samples])
+
+    def question(self, case: Case) -> Any:
+        """A JSON value with whatever a measurement must know of its case. It is part of the cache's key."""
+        return None
+
+    def measurement_identity(self, facts: ClipFacts) -> str:
+        """What a measurement depends on besides the sample; by default the whole signature."""
+        return str(self.signature)
+
+    def objection(self, case: Case) -> str | None:
+        """Why this case cannot be scored, whatever its audio."""
+        return None
+
+    def fetch(self) -> None:  # noqa: B027
+        """Get hold of weights and extras without loading them, or raise `UnavailableError`."""
+
+    def load(self) -> Any:  # noqa: B027
+        """Load the model, so that a wrong file stops a run before anything is measured."""
+
+
+def _signed(value: Any) -> str:
+    """A path is signed by what it holds, so that it stays private and an edit shows."""
+    if isinstance(value, PurePath):
+        path = Path(value).expanduser()
+        if not path.exists():
+            raise InputError(f"There is no file or folder {value}.")
+        files = [path] if path.is_file() else sorted(file for file in path.rglob("*") if file.is_file())
+        return sha256_json([(file.relative_to(path).as_posix(), file_digest(file)) for file in files])[:12]
+    if isinstance(value, Mapping):
+        return ",".join(sorted(f"{key}={_signed(each)}" for key, each in value.items()))
+    if isinstance(value, list | tuple | set | frozenset):
+        parts = [_signed(each) for each in value]
+        return ",".join(parts if isinstance(value, list | tuple) else sorted(parts))
+    return str(value).lower() if isinstance(value, bool) else str(value)
