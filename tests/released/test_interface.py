@@ -82,7 +82,7 @@ def test_the_plugin_scores(release, plugin, ttseval):
     run, old = hf_ttseval.load_run("run"), read("runs/new/summary.json")
     assert (run["level"], run["level_peak"]) == pytest.approx((2 * old["level"], 2 * old["level_peak"]))
     assert run["level_gain"] == 2 and run["signatures"] == {"level": "level|gain:2|precision:float32|v:1"}
-    assert all(row["prompt_level"] == 0.354 and row["flags"] == ["loud"] for row in run.rows)
+    assert all(row["prompt_level"] == 354 and row["flags"] == ["loud"] for row in run.rows)
     assert Path("run/report.html").is_file()
     assert ttseval("score", *arguments, "--overwrite", "--scorer-option", "level.gian=2").status == 2
 

@@ -20,30 +20,26 @@ _OF_ONE_INSTANCE = Annotated[
 def add_scoring_command(app: typer.Typer, command: Callable[..., None], *wanted: str, panel: str) -> None:
     """Add it with `--scorer-option` and the flags of the `wanted` roles or names, which reach it as its `**chosen`."""
 
-    class Command(TyperCommand):
+    @functools.cache
+    def whole() -> Any:
+        def run(scorer_option: list[str] | None = None, **arguments: Any) -> None:
+            command(**arguments, scorer_options=parse_pairs(scorer_option, "--scorer-option"))
+
+        own = [each for each in inspect.signature(command).parameters.values() if each.kind != each.VAR_KEYWORD]
+        parameters = [*own, *_declared(wanted), _parameter("scorer_option", _OF_ONE_INSTANCE, None)]
+        run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        run.__annotations__ = {each.name: each.annotation for each in parameters}
+        holder = typer.Typer(add_completion=False)
+        holder.command()(run)
+        return typer.main.get_command(holder)
+
+    class Deferred(TyperCommand):
         """Imports the scorers only once its own flags are needed, so that the rest of the program starts at once."""
 
-        @property
-        def params(self) -> list[Any]:
-            return [*self._own, *_flags(wanted)]
+        params = property(lambda _: whole().params, lambda *_: None)  # type: ignore[assignment]
+        callback = property(lambda _: whole().callback, lambda *_: None)  # type: ignore[assignment]
 
-        @params.setter
-        def params(self, own: list[Any]) -> None:
-            self._own = own
-
-    @functools.wraps(command)
-    def run(scorer_option: list[str] | None = None, **arguments: Any) -> None:
-        command(**arguments, scorer_options=parse_pairs(scorer_option, "--scorer-option"))
-
-    own = [each for each in inspect.signature(command).parameters.values() if each.kind != each.VAR_KEYWORD]
-    app.command(cls=Command, rich_help_panel=panel)(_taking(run, own))
-
-
-@functools.cache
-def _flags(wanted: tuple[str, ...]) -> list[Any]:
-    holder = typer.Typer(add_completion=False)
-    holder.command()(_taking(lambda: None, [*_declared(wanted), _parameter("scorer_option", _OF_ONE_INSTANCE, None)]))
-    return list(typer.main.get_command(holder).params)
+    app.command(command.__name__, cls=Deferred, help=inspect.getdoc(command), rich_help_panel=panel)(lambda: None)
 
 
 def _declared(wanted: tuple[str, ...]) -> Iterator[inspect.Parameter]:
@@ -69,10 +65,3 @@ def _declared(wanted: tuple[str, ...]) -> Iterator[inspect.Parameter]:
 
 def _parameter(name: str, annotation: Any, default: Any) -> inspect.Parameter:
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, annotation=annotation, default=default)
-
-
-def _taking(function: Any, parameters: list[inspect.Parameter]) -> Any:
-    """The function, as Typer is to see it."""
-    function.__signature__ = inspect.Signature(parameters)
-    function.__annotations__ = {each.name: each.annotation for each in parameters}
-    return function

@@ -1,6 +1,7 @@
 """What our `evaluate` modules share: checked inputs of any form, and no state left over after an error."""
 
 import contextlib
+import functools
 import inspect
 import logging
 from collections.abc import Collection, Iterable, Mapping
@@ -71,6 +72,8 @@ class Module(evaluate.Metric):
     filelock: Any
     filelocks: Any
 
+    # It takes the arguments of evaluate's class, beside our options.
+    @functools.wraps(evaluate.EvaluationModule.__init__)  # type: ignore[misc]
     def __init__(self, config_name: str | None = None, *arguments: Any, **keywords: Any) -> None:
         if config_name not in (None, "default"):
             raise InputError(f"This module has no config {config_name!r}. Give options by name, as in protocol=....")

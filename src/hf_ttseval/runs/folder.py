@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from hf_ttseval.errors import InputError
 from hf_ttseval.files import PathLike, check_format, read_json, read_jsonl, to_json, to_jsonl, write_files
 from hf_ttseval.runs.records import CaseResult, Summary, field_names
-from hf_ttseval.runs.summary import RUN_FORMAT
+from hf_ttseval.runs.summary import RUN_FORMAT, row_flags
 from hf_ttseval.scorers.metric import Metric
 from hf_ttseval.signature import Signature
 
@@ -66,7 +66,7 @@ class Run:
     def fate_of_failed(self) -> str:
         """What became of the failed cases, in words. A scorer's floor may be None."""
         first = [metric for metric in self.metrics.values() if not metric.corpus][:1]
-        counted = all(metric.applies(row) for metric in first for row in self.rows if row.error)
+        counted = all(metric.applies(row) for metric in first for row in self.rows if "failed" in row_flags(row))
         return "count with the worst score" if counted else "are left out where they have no value"
 
     def value(self, metric: str) -> float | None:

@@ -19,7 +19,7 @@ RUN_FORMAT = 2
 
 
 def row_flags(row: Row) -> list[str]:
-    return ["failed"] * bool(row.get("error")) + row.get("flags", [])
+    return list(dict.fromkeys(["failed"] * bool(row.get("error")) + row.get("flags", [])))
 
 
 def flagged_ids(rows: Sequence[Row]) -> dict[str, list[str]]:
@@ -41,7 +41,7 @@ def aggregate(rows: Sequence[Row], metrics: Sequence[Metric], kinds: Mapping[str
     entries = {
         "format": RUN_FORMAT if labelled or any(nulls.values()) or len(nulls) < len(metrics) else 1,
         "count": len(rows),
-        "failed": sum(bool(row["error"]) for row in rows),
+        "failed": sum("failed" in row_flags(row) for row in rows),
         **{each.name: _of_corpus(each, figures) if each.corpus else each.aggregate(rows) for each in metrics},
         "nulls": {name: count for name, count in nulls.items() if count},
         **summary_intervals(rows, metrics),

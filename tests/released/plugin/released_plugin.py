@@ -43,13 +43,13 @@ class LevelScorer(Scorer):
         return {
             "level": level,
             "level_gap": distance / wanted,
-            "level_distance": distance,
-            "prompt_level": wanted,
+            "level_distance": 1000 * distance,
+            "prompt_level": 1000 * wanted,
             "flags": ["loud"] if level > 0.3 else [],
         }
 
     def floor(self, case):
-        return {"level": 0.0, "level_gap": 1.0, "level_distance": 1.0, "prompt_level": 1.0}
+        return {"level": 0.0, "level_gap": 1.0, "level_distance": 1000.0, "prompt_level": 1000.0}
 
     def settings(self):
         return {"level_gain": self.gain}

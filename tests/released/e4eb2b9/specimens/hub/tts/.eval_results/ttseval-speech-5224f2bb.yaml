@@ -28,7 +28,7 @@
 - dataset:
     id: lab/results
     task_id: speech_level_gap
-  value: 0.024000000000000007
+  value: 0.10169491525423732
   date: '2026-12-27'
   source:
     url: https://huggingface.co/datasets/lab/results/tree/main/runs/speech-5224f2bb/speech
