@@ -151,6 +151,10 @@ def test_real_whisper_on_real_speech(whispers, hub, tmp_path):
     assert publish(run, passing, model="lab/tts").gated == {"wer": ["wer"], "cer": ["wer"]}
     assert ModelCard.load("lab/tts").data.eval_results[0].metric_value == run["wer"]
     (check,) = passing.codec_checks
-    assert check.status == ("passed" if abs(check.measured - check.target) <= 0.001 else "failed")
     assert abs(check.measured - check.target) < 0.05 and (tmp_path / "good/real_resynth/summary.json").is_file()
+    untouched = tmp_path / "untouched"
+    untouched.mkdir()
+    for case in cases:
+        shutil.copy(case["target_audio"], untouched / f"{case['id']}.flac")
+    assert gates("lossless", resynth=untouched).codec_checks[0].status == "passed"
     assert gates("ruined", resynth=spoken).codec_checks[0].status == "failed"

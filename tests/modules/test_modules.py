@@ -138,3 +138,33 @@ def test_every_scorer_has_a_module_with_a_card():
     for script in module_scripts().values():
         card = RepoCard.load(script.with_name("README.md"))
         assert card.data["sdk"] == "static" and "evaluate.load" in card.text
+
+
+def test_options_given_to_load_hold_for_every_compute():
+    wer = hf_ttseval.load("wer_en_v2", protocol="seed-tts-eval", keep_in_memory=True)
+    heard = {"transcripts": ["fifty turns"], "references": ["50 turns"]}
+    assert (wer.compute(**heard)["wer"], wer.compute(**heard, protocol="en-v2")["wer"]) == (0.5, 0)
+    assert "protocol:seed-tts-eval" in wer.compute(**heard)["signature"] and wer.keep_in_memory
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "message"),
+    [
+        ("wer_en_v2", {"protocl": "f5-tts"}, "Unknown option 'protocl'"),
+        ("wer_en_v2", {"config_name": "seed-tts-eval"}, "no config 'seed-tts-eval'"),
+        ("utmos", {"protocol": "f5-tts"}, "Unknown option 'protocol'"),
+        ("audio_parity", {"wav_cosine": 0.99}, "Choose from: wav_cosine_min"),
+    ],
+)
+def test_load_refuses_an_option_that_it_would_not_use(name, options, message):
+    with pytest.raises(InputError, match=message):
+        hf_ttseval.load(name, **options)
+
+
+def test_compute_refuses_a_misspelt_option_and_names_another_modules_once(caplog):
+    parity, clips = hf_ttseval.load("audio_parity"), [(QUIET, 16000)]
+    with pytest.raises(InputError, match="Unknown option 'wav_cosine'"):
+        parity.compute(predictions=clips, references=clips, wav_cosine=0.99)
+    for _ in range(2):
+        assert parity.compute(predictions=clips, references=clips, asr="any/model")["passed"]
+    assert caplog.text.count("does not use the option asr") == 1

@@ -6,27 +6,31 @@ from pathlib import Path
 
 import numpy as np
 
-from hf_ttseval.scorers.base import Metric, Scorer
+from hf_ttseval import Metric, Options, Scorer, option
 
 
 class LoudnessScorer(Scorer):
-    """The RMS of a clip. It can log each clip that it measures, and have its process killed at the nth of them."""
+    """The RMS of a clip."""
 
     name = "loudness"
-    option_names = ("log", "die_at", "version")
+
+    class Config(Options):
+        log: Path | None = option(None, "A file that lists each clip measured.", signed=False)
+        die_at: int | None = option(None, "Kill the process at this line of the log.", signed=False)
+        version: int = option(1, "Stands for whatever would change the score.", signed=False)
 
     def metrics(self):
         return [Metric("loudness", "Loudness", self.name, higher_is_better=True)]
 
     def signature_fields(self):
-        return {"v": self.options.scorer_options.get("loudness.version", "1")}
+        return {"v": str(self.config.version)}
 
     def measure(self, clips, texts):
-        if log := self.options.scorer_options.get("loudness.log"):
+        if log := self.config.log:
             for text in texts:
-                with Path(log).open("a") as file:
+                with log.open("a") as file:
                     file.write(f"{os.getpid()} {text}\n")
-                if str(len(measured(log))) == self.options.scorer_options.get("loudness.die_at"):
+                if len(measured(log)) == self.config.die_at:
                     os.kill(os.getpid(), signal.SIGKILL)
         return [float(np.sqrt(np.mean(clip.mono**2))) for clip in clips]
 
@@ -43,9 +47,14 @@ def measured(log):
 
 
 def install_plugin(folder):
-    """Register the scorer as another package would, and return the entries that `sys.path` needs."""
+    """Register this scorer and `outside_scorers` as another package would, and return the entries that `sys.path` needs."""
     record = folder / "loudness_plugin-1.0.dist-info"
     record.mkdir()
     (record / "METADATA").write_text("Metadata-Version: 2.1\nName: loudness-plugin\nVersion: 1.0\n")
-    (record / "entry_points.txt").write_text("[hf_ttseval.scorers]\nloudness = support.loudness:LoudnessScorer\n")
+    (record / "entry_points.txt").write_text(
+        "[hf_ttseval.scorers]\n"
+        "loudness = support.loudness:LoudnessScorer\n"
+        "headroom = support.outside_scorers:Headroom\n"
+        "snr = support.outside_scorers:SignalToNoise\n"
+    )
     return [str(folder), str(Path(__file__).parents[1])]

@@ -82,7 +82,7 @@ class BurstLocator:
 
 def _encoder_like(state: Mapping[str, torch.Tensor]) -> nn.Module:
     from transformers import WhisperConfig
-    from transformers.recognisers.whisper.greedy.modeling_whisper import WhisperEncoder
+    from transformers.models.whisper.modeling_whisper import WhisperEncoder
 
     width, mel_bins, _ = state["whisper.encoder.conv1.weight"].shape
     config = WhisperConfig(
