@@ -1,10 +1,12 @@
 """Where and in what precision a network runs."""
 
 import contextlib
+import random
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
+import numpy as np
 import torch
 
 from hf_ttseval.errors import InputError, UnavailableError, brief
@@ -55,6 +57,21 @@ class Runtime:
             _tf32(self.precision == "tf32") if self.device.type == "cuda" else contextlib.nullcontext(),
         ):
             yield
+
+
+@contextlib.contextmanager
+def own_random_state(seed: int | None = None) -> Iterator[None]:
+    """Leaves the global generators as they were, for a training loop around us. `seed` seeds torch's CPU one inside."""
+    python, numpy = random.getstate(), np.random.get_state()
+    gpus = range(torch.cuda.device_count()) if torch.cuda.is_initialized() else []
+    try:
+        with torch.random.fork_rng(devices=gpus):
+            if seed is not None:
+                torch.default_generator.manual_seed(seed)
+            yield
+    finally:
+        random.setstate(python)
+        np.random.set_state(numpy)
 
 
 @contextlib.contextmanager

@@ -1,6 +1,7 @@
 """The SIM-o network: WavLM-large under an ECAPA-TDNN head. Attribute names are those of the checkpoint."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 
 import torch
@@ -11,7 +12,7 @@ from transformers import WavLMConfig, WavLMModel
 from hf_ttseval.audio import MODEL_RATE
 from hf_ttseval.models import weights
 from hf_ttseval.models.checkpoint import load_strictly
-from hf_ttseval.models.fast.backbone import frame_count, hidden_states
+from hf_ttseval.models.fast.backbone import frame_count, hidden_states, lean_pass_fits, stock_hidden_states
 
 _WIDTH, _GROUPS, _BOTTLENECK = 512, 8, 128
 # Stock WavLM attention holds several frames-by-frames matrices for each head: 9 GB at 120 s.
@@ -110,7 +111,13 @@ class SpeakerNetwork(nn.Module):
     def load(cls, path: Path) -> "SpeakerNetwork":
         return load_strictly(cls, path, weights.SIM_O, "feature_extract.model.", "loss_calculator.projection.weight")
 
+    @cached_property
+    def _lean(self) -> bool:
+        return lean_pass_fits(self.backbone, "SIM-o")
+
     def forward(self, waves: Sequence[Tensor]) -> list[Tensor]:
+        if not self._lean:
+            return [self.plain(wave) for wave in waves]
         states = hidden_states(self.backbone, [_standardise(wave) for wave in waves])
         shares = self.feature_weight.softmax(0).tolist()
         mixed = next(states) * shares[0]
@@ -120,11 +127,9 @@ class SpeakerNetwork(nn.Module):
 
     def plain(self, wave: Tensor) -> Tensor:
         """One clip through transformers' own forward pass: the reference for `forward`."""
-        if len(wave) > _LONGEST_STOCK_CLIP:
+        if len(wave) > _LONGEST_STOCK_CLIP and self._lean:
             return self([wave])[0]
-        output = self.backbone(_standardise(wave)[None], output_hidden_states=True)
-        # Some releases fill the last of `hidden_states` before the final layer norm.
-        states = torch.cat([*output.hidden_states[:24], output.last_hidden_state])
+        states = stock_hidden_states(self.backbone, _standardise(wave))
         return self._head((self.feature_weight.softmax(0)[:, None, None] * states).sum(0))
 
     def _head(self, mixed: Tensor) -> Tensor:

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 
 import torch
@@ -10,7 +11,7 @@ from transformers import Wav2Vec2Config, Wav2Vec2Model
 
 from hf_ttseval.models import weights
 from hf_ttseval.models.checkpoint import load_strictly
-from hf_ttseval.models.fast.backbone import frame_count, hidden_states
+from hf_ttseval.models.fast.backbone import frame_count, hidden_states, lean_pass_fits
 
 
 class UtmosNetwork(nn.Module):
@@ -28,7 +29,13 @@ class UtmosNetwork(nn.Module):
     def load(cls, path: Path) -> "UtmosNetwork":
         return load_strictly(cls, path, weights.UTMOS, "wav2vec2.")
 
+    @cached_property
+    def _lean(self) -> bool:
+        return lean_pass_fits(self.backbone, "UTMOS")
+
     def forward(self, waves: Sequence[Tensor]) -> list[Tensor]:
+        if not self._lean:
+            return [self.plain(wave) for wave in waves]
         (last_state,) = deque(hidden_states(self.backbone, waves), maxlen=1)
         return [self._head(clip) for clip in last_state.split([frame_count(len(wave)) for wave in waves])]
 

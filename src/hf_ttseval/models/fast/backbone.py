@@ -12,6 +12,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from hf_ttseval.models.fast.kernels import attention, join_heads, linear, product, split_heads
+from hf_ttseval.models.fast.trial import close, miniature, passes_trial
 
 _HOP, _RECEPTIVE_FIELD = 320, 400
 _CONVOLUTION_FRAMES = {"cpu": 100, "gpu": 1500}
@@ -42,6 +43,33 @@ def hidden_states(backbone: Any, waves: Sequence[Tensor]) -> Iterator[Tensor]:
             state = layer.layer_norm(state + _self_attention(layer.attention, state, lengths, distance_bias))
             state = layer.final_layer_norm(state + _feed_forward(layer.feed_forward, state))
     yield encoder.layer_norm(state) if norm_first else state
+
+
+def stock_hidden_states(backbone: Any, wave: Tensor) -> Tensor:
+    """The same for one clip through transformers' own forward pass, as (layers + 1, frames, width)."""
+    output = backbone(wave[None], output_hidden_states=True)
+    # Some releases fill the last of `hidden_states` before the final layer norm.
+    return torch.cat([*output.hidden_states[: backbone.config.num_hidden_layers], output.last_hidden_state])
+
+
+def lean_pass_fits(backbone: Any, metric: str) -> bool:
+    """Whether `hidden_states` gives what this transformers gives, tried on a miniature of the backbone."""
+
+    def agrees() -> bool:
+        small = miniature(
+            backbone,
+            hidden_size=32,
+            num_hidden_layers=2,
+            num_attention_heads=2,
+            intermediate_size=64,
+            conv_dim=[8] * len(backbone.config.conv_dim),
+        )
+        # The longer clip reaches the distances that WavLM puts in logarithmic buckets.
+        waves = [torch.randn(samples).to(backbone.device, torch.float32) for samples in (36_000, 3_000)]
+        stock = torch.cat([stock_hidden_states(small, wave) for wave in waves], dim=1)
+        return all(close(*pair) for pair in zip(hidden_states(small, waves), stock, strict=True))
+
+    return passes_trial(f"The lean {metric} pass", agrees, backbone.device)
 
 
 def _convolve(layers: Any, wave: Tensor) -> Tensor:

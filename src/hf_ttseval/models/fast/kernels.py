@@ -13,6 +13,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from hf_ttseval.models.fast.trial import close, passes_trial
+
 _QUERY_BLOCK = 512
 # With fewer, the cost of a call for each head outweighs the faster products.
 _FEWEST_QUERIES = 400
@@ -63,14 +65,24 @@ def _suits_onednn(inputs: Tensor) -> bool:
 def _onednn_works() -> bool:
     if platform.machine().lower() not in ("x86_64", "amd64"):
         return False
-    inputs, weight = torch.linspace(-1, 1, 48).view(3, 16), torch.linspace(1, -1, 80).view(5, 16)
-    try:
-        return torch.allclose(_onednn_product(inputs, weight, gelu=True), functional.gelu(inputs @ weight.T), atol=1e-5)
-    except (AttributeError, RuntimeError):
-        return False
+    return passes_trial("The tuned oneDNN kernel", _onednn_agrees, torch.device("cpu"))
+
+
+def _onednn_agrees() -> bool:
+    query, key, value = torch.randn(3, 2, 40, 16, dtype=torch.float32)
+    bias = torch.randn(2, 40, 40, dtype=torch.float32)
+    operands = query[0] / 4, key[0], bias[0, 0]
+    stock = functional.linear(*operands)
+    attended = functional.scaled_dot_product_attention(query[None], key[None], value[None], attn_mask=bias[None])[0]
+    return (
+        close(_onednn_product(*operands), stock)
+        and close(_onednn_product(*operands, gelu=True), functional.gelu(stock))
+        and close(_onednn_attention(query, key, value, bias), attended)
+    )
 
 
 def _onednn_product(inputs: Tensor, weight: Tensor, bias: Tensor | None = None, gelu: bool = False) -> Tensor:
+    bias = None if bias is None else bias.contiguous()  # the operator ignores its stride
     return torch.ops.mkldnn._linear_pointwise(
         inputs, weight, bias, "gelu" if gelu else "none", [], "none" if gelu else ""
     )
