@@ -1,21 +1,29 @@
-"""Keeps one model of each kind loaded between calls."""
+"""Keeps models loaded between calls."""
 
 import gc
 import sys
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
+from weakref import WeakSet
 
 T = TypeVar("T")
 
-_models: dict[str, tuple[Hashable, Any]] = {}
+_models: dict[str, dict[Hashable, tuple[Any, WeakSet[object]]]] = {}
 
 
-def keep_loaded(kind: str, identity: Hashable, load: Callable[[], T]) -> T:
-    """The loaded model of this kind if it has this identity; otherwise it makes room for a new one."""
-    if kind not in _models or _models[kind][0] != identity:
-        _models.pop(kind, None)
-        _models[kind] = (identity, load())
-    return _models[kind][1]
+def keep_loaded(kind: str, identity: Hashable, load: Callable[[], T], holder: object = None) -> T:
+    """The loaded model of this kind and identity. A new one displaces those of its kind whose holders are gone."""
+    kept = _models.setdefault(kind, {})
+    if identity not in kept:
+        if any(holders for _, holders in kept.values()):
+            gc.collect()  # a finished run may live on in a reference cycle
+        for unused in [key for key, (_, holders) in kept.items() if not holders]:
+            del kept[unused]
+        kept[identity] = (load(), WeakSet())
+    model, holders = kept[identity]
+    if holder is not None:
+        holders.add(holder)
+    return model
 
 
 def release_models() -> None:
