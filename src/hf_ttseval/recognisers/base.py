@@ -77,11 +77,25 @@ class Recogniser(ABC):
         """What the transcript of such a clip depends on, besides the clip. It keys the cache."""
         return str({**self.signature_fields(), "lang": self.hearing.lang})
 
+    @property
+    def name(self) -> str:
+        """What messages call it."""
+        return self.signature_fields()["asr"]
+
+    def refuse_other_decodings(self) -> None:
+        """For a family that decodes in one way."""
+        if self.hearing.decoding not in (None, "greedy"):
+            raise InputError(f"--decoding {self.hearing.decoding} is for Whisper, not {self.name}. Leave it out.")
+
+    def refuse_other_precisions(self) -> None:
+        """For a family whose model we do not run."""
+        if self.hearing.precision != "float32":
+            raise InputError(f"--precision {self.hearing.precision} cannot be applied to {self.name}. Leave it out.")
+
     def check_language(self) -> None:
         known, lang = self.languages(), self.hearing.lang
         if known is not None and lang not in known:
             heard = ", ".join(sorted(known)) if len(known) <= _LANGUAGES_SHOWN else f"{len(known)} others"
             raise InputError(
-                f"{self.signature_fields()['asr']} does not know the language '{lang}', only {heard}. "
-                "Check --lang, or choose another --asr."
+                f"{self.name} does not know the language '{lang}', only {heard}. Check --lang, or choose another --asr."
             )

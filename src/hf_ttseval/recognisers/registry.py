@@ -1,11 +1,62 @@
 """Choosing the family that runs an `--asr`."""
 
+import os
+from collections.abc import Callable
+from typing import Any
+
+from hf_ttseval.errors import InputError
 from hf_ttseval.recognisers.base import Hearing, Recogniser
+from hf_ttseval.recognisers.ctc import CtcRecogniser
+from hf_ttseval.recognisers.function.family import FileFunctionRecogniser, FunctionRecogniser, names_a_file
+from hf_ttseval.recognisers.mms import MmsRecogniser
+from hf_ttseval.recognisers.model_config import find_model, split_adapter
+from hf_ttseval.recognisers.paraformer import ParaformerRecogniser
+from hf_ttseval.recognisers.parakeet import ParakeetCtcRecogniser, ParakeetTdtRecogniser
+from hf_ttseval.recognisers.qwen import QwenRecogniser
+from hf_ttseval.recognisers.server import ServerRecogniser, names_a_server
 from hf_ttseval.recognisers.whisper.family import WhisperRecogniser
+
+# Known from the form of `--asr`. Here and below, the first that fits is taken.
+_BY_FORM: list[tuple[Callable[[Any], bool], Callable[[Hearing], Recogniser]]] = [
+    (lambda asr: not asr if isinstance(asr, str) else asr is None, WhisperRecogniser),
+    (callable, FunctionRecogniser),
+    (names_a_server, ServerRecogniser),
+    (names_a_file, FileFunctionRecogniser),
+]
+# Known from the model's own config. Each has a `title` and `runs`, and is built from (hearing, source, config).
+_BY_CONFIG: list[Any] = [
+    WhisperRecogniser,
+    MmsRecogniser,
+    CtcRecogniser,
+    ParakeetCtcRecogniser,
+    ParakeetTdtRecogniser,
+    QwenRecogniser,
+    ParaformerRecogniser,
+]
 
 
 def open_recogniser(hearing: Hearing) -> Recogniser:
     """The recogniser for `hearing.asr`. It may fetch a model's config, and loads no weights."""
-    recogniser = WhisperRecogniser(hearing)
+    family = next((family for fits, family in _BY_FORM if fits(hearing.asr)), _open_model)
+    recogniser = family(hearing)
     recogniser.check_language()
     return recogniser
+
+
+def _open_model(hearing: Hearing) -> Recogniser:
+    if not isinstance(hearing.asr, str | os.PathLike):
+        raise InputError(
+            f"asr must be a model's name or folder, a URL or a function, not {type(hearing.asr).__name__}."
+        )
+    model, adapter = split_adapter(os.fspath(hearing.asr))
+    source, config = find_model(model)
+    family = next((family for family in _BY_CONFIG if family.runs(source, config)), None)
+    if family is None:
+        raise InputError(
+            f"--asr: {model} has the architecture {config.get('model_type') or config.get('model')!r}, which is none "
+            f"of: {', '.join(family.title for family in _BY_CONFIG)}. "
+            "Call it from a function of your own (--asr file.py:function), or pass --transcripts FILE."
+        )
+    if adapter and family is not MmsRecogniser:
+        raise InputError(f"--asr: {model} has no adapters. Leave out #{adapter}.")
+    return family(hearing, source, config)

@@ -32,6 +32,10 @@ class BeamWhisper:
 
     def transcribe(self, encoded: bytes, lang: str) -> str:
         """Takes the file itself, so that faster-whisper's own resampler and downmix apply, as upstream."""
+        if lang not in self._model.supported_languages:  # an English-only model would go on in English
+            raise InputError(
+                f"This Whisper does not know the language '{lang}'. Check --lang, or choose another --asr."
+            )
         segments, _ = self._model.transcribe(io.BytesIO(encoded), beam_size=5, language=lang)
         return "".join(f" {segment.text}" for segment in segments)
 
@@ -44,15 +48,17 @@ def converted(source: Pretrained) -> Path:
     target = cache_dir() / "converted" / sha256_json(source.label)[:16]
     if not target.is_dir():
         from ctranslate2.converters import TransformersConverter
-        from transformers import AutoFeatureExtractor, AutoTokenizer
+        from transformers import WhisperForConditionalGeneration
 
-        from hf_ttseval.models.quiet import quiet_transformers
+        from hf_ttseval.recognisers.checkpoint import load_part, load_whole, loading
 
+        with loading("Whisper", folder):  # the converter would fill missing tensors with random numbers
+            load_whole(WhisperForConditionalGeneration, "Whisper", folder)
         target.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=target.parent) as scratch, quiet_transformers():
+        with tempfile.TemporaryDirectory(dir=target.parent) as scratch, loading("Whisper", folder):
             staged = Path(TransformersConverter(str(folder)).convert(f"{scratch}/model", quantization="float32"))
-            AutoTokenizer.from_pretrained(folder).backend_tokenizer.save(str(staged / "tokenizer.json"))
-            AutoFeatureExtractor.from_pretrained(folder).save_pretrained(staged)
+            load_part("Tokenizer", folder).backend_tokenizer.save(str(staged / "tokenizer.json"))
+            load_part("FeatureExtractor", folder).save_pretrained(staged)
             if not target.is_dir():  # another run may have finished first
                 staged.rename(target)
     return target

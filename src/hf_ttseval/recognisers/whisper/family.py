@@ -1,6 +1,6 @@
 """Which Whisper, and how it hears a clip."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 from hf_ttseval.audio import MODEL_RATE, Audio, resample_fft
-from hf_ttseval.errors import InputError
-from hf_ttseval.files import read_json
+from hf_ttseval.errors import InputError, unknown_name
 from hf_ttseval.models.loaded import keep_loaded
 from hf_ttseval.models.pretrained import Pretrained
 from hf_ttseval.recognisers.base import Hearing, Recogniser
+from hf_ttseval.recognisers.model_config import find_model, is_ctranslate2_whisper
+from hf_ttseval.recognisers.whisper.languages import LARGE_V3_LANGUAGES, stated_languages
 
 _WINDOW_SECONDS = 30
 
@@ -33,24 +34,39 @@ DECODINGS = {
 
 
 class WhisperRecogniser(Recogniser):
-    def __init__(self, hearing: Hearing) -> None:
+    title = "Whisper"
+
+    def __init__(
+        self, hearing: Hearing, source: Pretrained | None = None, config: Mapping[str, Any] | None = None
+    ) -> None:
         super().__init__(hearing)
-        self.decoding = DECODINGS[hearing.decoding or hearing.protocol_decoding]
+        if (decoding := hearing.decoding or hearing.protocol_decoding) not in DECODINGS:
+            raise unknown_name("decoding", decoding, DECODINGS)
+        self.decoding = DECODINGS[decoding]
+        self._found = (source, config) if source and config else None
         self.window_seconds = self.decoding.window_seconds
         self._greedy = self.decoding.search == "greedy"
         if not self._greedy and hearing.precision == "tf32":
             raise InputError("faster-whisper has no tf32 precision. Use float32 or float16.")
 
+    @classmethod
+    def runs(cls, source: Pretrained, config: Mapping[str, Any]) -> bool:
+        return config.get("model_type") == "whisper" or is_ctranslate2_whisper(config)
+
+    @property
+    def name(self) -> str:
+        return self.source.label if self.hearing.asr else self.decoding.default_asr
+
     def languages(self) -> Collection[str] | None:
-        return None
+        return stated_languages(self.source, self._greedy) if self.hearing.asr else LARGE_V3_LANGUAGES
 
     @cached_property
     def source(self) -> Pretrained:
-        source = Pretrained.resolve(str(self.hearing.asr or self.decoding.default_asr), "--asr")
-        if self._greedy and read_json(source.folder / "config.json").get("model_type") != "whisper":
+        source, config = self._found or find_model(str(self.hearing.asr or self.decoding.default_asr))
+        if self._greedy and config.get("model_type") != "whisper":
             raise InputError(
                 f"--asr: {self.hearing.asr} is not a transformers Whisper. "
-                "To score another recogniser's output, pass it with --transcripts FILE."
+                "One in faster-whisper's format needs --decoding beam-5."
             )
         return source
 
@@ -81,15 +97,19 @@ class WhisperRecogniser(Recogniser):
         self.source.fetch()
 
     def load(self) -> Any:
+        return self._model
+
+    @cached_property
+    def _model(self) -> Any:
         runtime = self.hearing.runtime()
         identity = (self.source.label, self._greedy, runtime)
         if self._greedy:
             from hf_ttseval.recognisers.whisper.greedy import Whisper
 
-            return keep_loaded("whisper", identity, lambda: Whisper(self.source.fetch(), runtime))
+            return keep_loaded("whisper", identity, lambda: Whisper(self.source.fetch(), runtime), holder=self)
         from hf_ttseval.recognisers.whisper.beam import BeamWhisper
 
-        return keep_loaded("whisper", identity, lambda: BeamWhisper(self.source, runtime))
+        return keep_loaded("whisper", identity, lambda: BeamWhisper(self.source, runtime), holder=self)
 
     def transcribe(self, clips: Sequence[Audio], drafts: Sequence[str] | None = None) -> list[str]:
         """Raw transcripts. `drafts`, what the clips should say, change the time taken and nothing else."""

@@ -1,5 +1,6 @@
 """Greedy Whisper through transformers."""
 
+import logging
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,13 +11,17 @@ import torch
 from transformers import WhisperForConditionalGeneration, WhisperProcessor
 
 from hf_ttseval.audio import MODEL_RATE
-from hf_ttseval.errors import InputError, brief
+from hf_ttseval.errors import InputError
+from hf_ttseval.models.fast.trial import passes_trial
 from hf_ttseval.models.quiet import quiet_transformers
 from hf_ttseval.models.runtime import Runtime, ShrinkingBatches
+from hf_ttseval.recognisers.checkpoint import load_whole, loading
 from hf_ttseval.recognisers.whisper.draft import NEAR_TIE, GreedyRules, decode_with_drafts
+from hf_ttseval.recognisers.whisper.trial import draft_agrees
 
 WINDOW_SAMPLES = 30 * MODEL_RATE
 _CPU_MEMORY_FOR_AUDIO = 250 * 2**20
+_LONGEST_PREFIX = 4
 # A checkpoint that sets anything else, such as a repetition penalty, is decoded by `generate` alone.
 _SETTINGS_THE_DRAFT_FOLLOWS = {
     *("alignment_heads", "begin_suppress_tokens", "bos_token_id", "decoder_start_token_id", "eos_token_id"),
@@ -30,16 +35,12 @@ class Whisper:
     """Transcribes 16 kHz clips of any length."""
 
     def __init__(self, folder: Path, runtime: Runtime) -> None:
-        try:
-            with quiet_transformers():
-                self._processor = WhisperProcessor.from_pretrained(folder)
-                model, loading = WhisperForConditionalGeneration.from_pretrained(folder, output_loading_info=True)
-        except Exception as error:  # each file format fails in its own way
-            raise InputError(f"Cannot load the Whisper in {folder} ({brief(error)}).") from error
-        if missing := sorted(loading["missing_keys"]):
-            raise InputError(f"The Whisper in {folder} lacks {len(missing)} tensors (first: {missing[0]}).")
+        with loading("Whisper", folder):
+            self._processor = WhisperProcessor.from_pretrained(folder)
+            model = load_whole(WhisperForConditionalGeneration, "Whisper", folder)
         self.model = runtime.place(model)
         self._runtime = runtime
+        self._rules: dict[str, GreedyRules | None] = {}
         self._drafted = ShrinkingBatches(self._decode_drafted)
         if runtime.device.type == "cpu":
             per_clip = 8 * model.config.decoder_layers * model.config.max_source_positions * model.config.d_model
@@ -50,22 +51,39 @@ class Whisper:
     ) -> list[str]:
         """What `generate` returns for each clip. `drafts`, what the clips should say, only make that faster."""
         with self._runtime.running(), quiet_transformers():
-            rules = None if plain else self._greedy_rules(lang)
+            rules = None if plain else self._trusted_rules(lang)
             short = [index for index, wave in enumerate(waves) if rules and len(wave) <= WINDOW_SAMPLES]
             drafted = dict(zip(short, self._drafted([(waves[i], drafts[i], rules) for i in short]), strict=True))
             sequences = [
                 tokens if (tokens := drafted.get(index)) is not None else self._generate(wave, lang)
                 for index, wave in enumerate(waves)
             ]
-            return self._processor.batch_decode(sequences, skip_special_tokens=True)
+            transcripts = self._processor.batch_decode(sequences, skip_special_tokens=True)
+        for wave, tokens, transcript in zip(waves, sequences, transcripts, strict=True):
+            if len(wave) <= WINDOW_SAMPLES:
+                self._warn_if_cut(tokens, transcript)
+        return transcripts
+
+    def _warn_if_cut(self, tokens: list[int], transcript: str) -> None:
+        """The published protocols score such a transcript as it stands, so the clip does not fail."""
+        settings, end = self.model.generation_config, self._processor.tokenizer.eos_token_id
+        longest = min(filter(None, (settings.max_length, self.model.config.max_target_positions)))
+        if (count := sum(token < end for token in tokens)) >= (settings.max_new_tokens or longest - _LONGEST_PREFIX):
+            logging.getLogger(__name__).warning(
+                "Whisper reached its limit at %d tokens, so the transcript that begins %r is cut there.",
+                count,
+                transcript.strip()[:60],
+            )
 
     def _generate(self, wave: np.ndarray, lang: str) -> list[int]:
         # Past 30 s, sequential long-form decoding: each window starts at the last timestamp of the one before.
         long = len(wave) > WINDOW_SAMPLES
         whole = {"truncation": False, "padding": "longest", "return_attention_mask": True} if long else {}
         inputs = self._processor.feature_extractor(wave, sampling_rate=MODEL_RATE, return_tensors="pt", **whole)
-        options = {"return_timestamps": long, "num_beams": 1, "do_sample": False, **self._language_options(lang)}
-        return self.model.generate(**inputs.to(self._runtime.device), **options)[0].tolist()
+        return self.model.generate(**inputs.to(self._runtime.device), **self._options(lang, long))[0].tolist()
+
+    def _options(self, lang: str, long: bool = False) -> dict[str, Any]:
+        return {"return_timestamps": long, "num_beams": 1, "do_sample": False, **self._language_options(lang)}
 
     def _language_options(self, lang: str) -> dict[str, str]:
         settings = self.model.generation_config
@@ -75,6 +93,19 @@ class Whisper:
         if lang == "en" and not languages:
             return {}
         raise InputError(f"This Whisper does not know the language '{lang}'. Check --lang, or choose another --asr.")
+
+    def _trusted_rules(self, lang: str) -> GreedyRules | None:
+        """The draft decoder's rules, once it has passed its trial with them; None leaves every clip to `generate`."""
+        if lang not in self._rules:
+            options = self._options(lang)
+
+            def agrees() -> bool:
+                rules = self._greedy_rules(lang)
+                return rules is None or draft_agrees(self.model, rules, options)
+
+            fits = passes_trial("Whisper's draft decoder", agrees, self._runtime.device)
+            self._rules[lang] = self._greedy_rules(lang) if fits else None
+        return self._rules[lang]
 
     def _greedy_rules(self, lang: str) -> GreedyRules | None:
         settings, config = self.model.generation_config, self.model.config

@@ -58,7 +58,7 @@ def generate_calls(monkeypatch):
 
 
 @pytest.mark.floors
-def test_no_draft_moves_a_transcript(whisper_tiny, speech, generate_calls):
+def test_no_draft_moves_a_transcript(whisper_tiny, speech, generate_calls, caplog):
     text, wave = next(iter(speech.items()))
     drafts = [text, "", text.replace("cold", "gold"), "<|endoftext|><|0.00|><|nospeech|> 你好", text * 60]
     noisy = wave + np.random.default_rng(0).normal(0, 0.25, len(wave)).astype(np.float32)
@@ -67,25 +67,27 @@ def test_no_draft_moves_a_transcript(whisper_tiny, speech, generate_calls):
     assert clean.strip() == text != unclear.strip()
     heard = ours(whisper_tiny).transcribe([wave] * len(drafts) + waves[1:], [*drafts, text, text], "en")
     assert heard == [clean] * len(drafts) + [unclear, invented] and not generate_calls
+    assert "reached its limit" not in caplog.text
 
 
 def test_a_right_draft_saves_passes(whisper_tiny, speech, monkeypatch):
-    passes, real = [], draft.decode
+    model, passes, real = ours(whisper_tiny), [], draft.decode
+    model.transcribe([], [], "en")  # its trial makes passes too
     monkeypatch.setattr(draft, "decode", lambda *arguments: passes.append(1) or real(*arguments))
     text, wave = next(iter(speech.items()))
-    assert ours(whisper_tiny).transcribe([wave], [text], "en") == [f" {text}"] and len(passes) <= 2
+    assert model.transcribe([wave], [text], "en") == [f" {text}"] and 0 < len(passes) <= 2
 
 
 @pytest.mark.floors
 @pytest.mark.parametrize("limit", [90, 448])
-def test_a_runaway_stops_where_generate_stops(whisper_tiny, speech, tmp_path, generate_calls, limit):
+def test_a_runaway_stops_where_generate_stops(whisper_tiny, speech, tmp_path, generate_calls, caplog, limit):
     text, wave = next(iter(speech.items()))
     # A model that may not end runs to the limit on any audio.
     endless = altered_copy(whisper_tiny, tmp_path / "model", suppress_tokens=[*range(50257, 51865)], max_length=limit)
     (expected,) = generate(endless, [wave], language="en", task="transcribe")
     assert len(expected) > 2 * len(text)
     assert ours(endless).transcribe([wave], [text], "en") == [expected]
-    assert bool(generate_calls) == (limit < 448)
+    assert bool(generate_calls) == (limit < 448) and "Whisper reached its limit" in caplog.text
 
 
 def test_an_english_only_checkpoint(whisper_tiny, speech, tmp_path, generate_calls):

@@ -1,0 +1,67 @@
+"""Loading a transformers checkpoint whole, in float32, and without running code of its own."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+
+from hf_ttseval.audio import MODEL_RATE
+from hf_ttseval.errors import AudioError, InputError, TTSEvalError, UnavailableError, brief
+from hf_ttseval.models.quiet import quiet_transformers
+from hf_ttseval.models.runtime import Runtime, own_random_state
+from hf_ttseval.recognisers.local import transformers_version
+
+# Used in training only, and absent from the official wav2vec 2.0 checkpoints.
+_MAY_BE_MISSING = "masked_spec_embed"
+
+
+@contextlib.contextmanager
+def loading(title: str, folder: Path) -> Iterator[None]:
+    try:
+        with quiet_transformers(), own_random_state():
+            yield
+    except TTSEvalError:
+        raise
+    except ImportError as error:
+        raise UnavailableError(f"The {title} in {folder} needs a package that is missing ({brief(error)}).") from error
+    except Exception as error:  # each file format fails in its own way
+        raise InputError(f"Cannot load the {title} in {folder} ({brief(error)}).") from error
+
+
+def load_whole(architecture: Any, title: str, folder: Path) -> Any:
+    """transformers itself would fill missing tensors with random numbers."""
+    dtype = {"dtype" if transformers_version() >= (4, 56) else "torch_dtype": torch.float32}
+    model, report = architecture.from_pretrained(str(folder), output_loading_info=True, weights_only=True, **dtype)
+    if missing := sorted(key for key in report["missing_keys"] if not key.endswith(_MAY_BE_MISSING)):
+        raise InputError(
+            f"The {title} in {folder} lacks {len(missing)} tensors (first: {missing[0]}). "
+            "Give --asr a checkpoint that was trained to transcribe."
+        )
+    return model
+
+
+def load_part(kind: str, folder: Path, **options: Any) -> Any:
+    """A checkpoint's `Processor`, `FeatureExtractor` or `Tokenizer`."""
+    part = getattr(transformers, f"Auto{kind}").from_pretrained(str(folder), trust_remote_code=False, **options)
+    if (rate := getattr(getattr(part, "feature_extractor", part), "sampling_rate", MODEL_RATE)) != MODEL_RATE:
+        raise InputError(f"The model in {folder} hears {rate} Hz audio. Give --asr one for {MODEL_RATE} Hz.")
+    return part
+
+
+def place(model: Any, runtime: Runtime) -> Any:
+    """The model on its device, set to fail a clip on NaN, of which an argmax would make ordinary text."""
+
+    def refuse_nan(_model: Any, _inputs: Any, output: Any) -> None:
+        if output.logits.isnan().any():
+            raise AudioError("the recogniser returned NaN; check its weights, and use --precision float32")
+
+    model.register_forward_hook(refuse_nan)
+    return runtime.place(model)
+
+
+def in_float32() -> contextlib.AbstractContextManager[None]:
+    """For feature extractors, whose matrix products would follow the network into half precision."""
+    return torch.autocast("cpu", enabled=False)

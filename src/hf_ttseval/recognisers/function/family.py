@@ -1,0 +1,103 @@
+"""Calling `function(samples, language)` for each clip."""
+
+import inspect
+import os
+import re
+import uuid
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+from hf_ttseval.audio import Audio
+from hf_ttseval.errors import InputError
+from hf_ttseval.models.loaded import keep_loaded
+from hf_ttseval.recognisers.base import Hearing, Recogniser
+from hf_ttseval.recognisers.function.fingerprint import fingerprint
+from hf_ttseval.recognisers.function.source_file import SourceFile
+
+_FILE_AND_NAME = re.compile(r"(.+\.py)(?::([\w.]*))?")
+
+
+def names_a_file(asr: object) -> bool:
+    if not isinstance(asr, str | os.PathLike):
+        return False
+    return bool(_FILE_AND_NAME.fullmatch(os.fspath(asr))) and not Path(asr).expanduser().is_dir()
+
+
+class _Function(Recogniser):
+    def __init__(self, hearing: Hearing, label: str) -> None:
+        super().__init__(hearing)
+        self._label = label
+        self.refuse_other_decodings()
+        self.refuse_other_precisions()
+
+    def signature_fields(self) -> dict[str, str]:
+        return {"asr": self._label, "decoding": "function", "window": "unknown", "resampler": "sinc"}
+
+    def languages(self) -> None:
+        return None
+
+    def transcribe(self, clips: Sequence[Audio], drafts: Sequence[str] | None = None) -> list[str]:
+        function, transcripts = self.load(), []
+        for clip in clips:
+            # A copy, since other scorers read the same samples.
+            transcript = function(clip.mono_16k.copy(), self.hearing.lang)
+            if not isinstance(transcript, str):
+                raise InputError(f"{self.name} returned a {type(transcript).__name__}. Return the transcript as a str.")
+            transcripts.append(str(transcript))
+        return transcripts
+
+    def _checked(self, function: Any) -> Callable[..., Any]:
+        try:
+            inspect.signature(function).bind("samples", "language")
+        except TypeError as error:
+            raise InputError(f"{self.name} cannot be called as function(samples, language): {error}.") from None
+        except ValueError:  # compiled code need not state its parameters
+            pass
+        return function
+
+
+class FunctionRecogniser(_Function):
+    """A callable given in Python."""
+
+    def __init__(self, hearing: Hearing) -> None:
+        inner = hearing.asr.func if isinstance(hearing.asr, partial) else hearing.asr
+        name = getattr(inner, "__name__", type(inner).__name__).strip("<>")
+        super().__init__(hearing, f"python:{name}@{fingerprint(hearing.asr)[:12]}")
+        self._function = self._checked(hearing.asr)
+        self._occasion = uuid.uuid4().hex
+
+    def identity(self, rate: int, seconds: float) -> str:
+        """Shared with no other recogniser: a live object can depend on state that no fingerprint sees."""
+        return super().identity(rate, seconds) + self._occasion
+
+    def load(self) -> Callable[..., Any]:
+        return self._function
+
+
+class FileFunctionRecogniser(_Function):
+    """`file.py:function`. The file is not run until a clip has to be heard."""
+
+    def __init__(self, hearing: Hearing) -> None:
+        match = _FILE_AND_NAME.fullmatch(str(hearing.asr))
+        if not match or not match[2]:
+            raise InputError(f"--asr: {hearing.asr} names no function. Write it as file.py:function.")
+        self._file, self._function_name = SourceFile(Path(match[1]).expanduser()), match[2]
+        super().__init__(hearing, f"{self._file.path.name}:{match[2]}@{self._file.digest[:12]}")
+
+    def load(self) -> Callable[..., Any]:
+        return self._function
+
+    def transcribe(self, clips: Sequence[Audio], drafts: Sequence[str] | None = None) -> list[str]:
+        with self._file.neighbours_importable():
+            return super().transcribe(clips)
+
+    @cached_property
+    def _function(self) -> Callable[..., Any]:
+        found: Any = keep_loaded("function", (self._file.path, self._file.digest), self._file.run, holder=self)
+        for name in self._function_name.split("."):
+            if not hasattr(found, name):
+                raise InputError(f"--asr: {self._file.path} defines no {self._function_name}. Check the name.")
+            found = getattr(found, name)
+        return self._checked(found)

@@ -1,0 +1,122 @@
+"""What the families that run a model in this process share."""
+
+import re
+from abc import abstractmethod
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import cached_property
+from importlib import metadata
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+
+from hf_ttseval.audio import Audio
+from hf_ttseval.errors import InputError, UnavailableError
+from hf_ttseval.models.loaded import keep_loaded
+from hf_ttseval.models.pretrained import Pretrained
+from hf_ttseval.recognisers.base import Hearing, Recogniser
+from hf_ttseval.recognisers.languages import card_languages, missing_letters
+
+if TYPE_CHECKING:
+    from hf_ttseval.models.runtime import Runtime
+
+Config = Mapping[str, Any]
+#: A loaded model: the 16 kHz samples of one clip and its language in, the transcript out.
+Hear = Callable[[np.ndarray, str], str]
+
+
+def transformers_version() -> tuple[int, ...]:
+    return tuple(int(number) for number in re.findall(r"\d+", metadata.version("transformers"))[:2])
+
+
+class LocalRecogniser(Recogniser):
+    """A model that hears each clip whole and alone. Padding moves some transcripts, and rounding can move any."""
+
+    title: ClassVar[str]
+    decoding: ClassVar[str]
+    #: How the name of an architecture that transcribes ends; the same `model_type` also has other heads.
+    head: ClassVar[str] = ""
+    oldest_transformers: ClassVar[tuple[int, int]] = (0, 0)
+
+    def __init__(self, hearing: Hearing, source: Pretrained, config: Config) -> None:
+        super().__init__(hearing)
+        self.source, self.config = source, config
+        self.refuse_other_decodings()
+        saved_as = config.get("architectures") or [self.head]
+        if not any(str(name).endswith(self.head) for name in saved_as):
+            raise InputError(
+                f"--asr: {hearing.asr} is a {saved_as[0]}, which has no head for transcribing. "
+                f"Give a checkpoint saved as ...{self.head}."
+            )
+
+    @classmethod
+    @abstractmethod
+    def runs(cls, source: Pretrained, config: Config) -> bool:
+        """Whether a model with this config belongs to the family."""
+
+    @abstractmethod
+    def build(self, runtime: "Runtime") -> Hear:
+        """Load the model."""
+
+    def vocabulary(self) -> Collection[str] | None:
+        """The tokens that it can write, if they can be read without the weights."""
+        return None
+
+    def signature_fields(self) -> dict[str, str]:
+        return {
+            "asr": self.source.label,
+            "decoding": self.decoding,
+            "window": "whole",
+            "resampler": "sinc",
+            "precision": self.hearing.precision,
+        }
+
+    def languages(self) -> Collection[str] | None:
+        return card_languages(self.source)
+
+    def check_language(self) -> None:
+        lang = self.hearing.lang
+        if self.languages() is not None:
+            super().check_language()
+        elif (vocabulary := self.vocabulary()) and (letters := missing_letters(lang, vocabulary)):
+            raise InputError(
+                f"{self.name} does not know the language '{lang}': its vocabulary lacks {letters!r}. "
+                "Check --lang, or choose another --asr."
+            )
+
+    def fetch(self) -> None:
+        if transformers_version() < self.oldest_transformers:
+            oldest = ".".join(map(str, self.oldest_transformers))
+            raise UnavailableError(
+                f"{self.title} needs transformers {oldest} or later, not {metadata.version('transformers')}. "
+                f"Upgrade with: pip install 'transformers>={oldest}'"
+            )
+        self.source.fetch()
+
+    def load(self) -> Hear:
+        return self._hear
+
+    def transcribe(self, clips: Sequence[Audio], drafts: Sequence[str] | None = None) -> list[str]:
+        from hf_ttseval.models.quiet import quiet_transformers
+        from hf_ttseval.models.runtime import ShrinkingBatches, own_random_state
+
+        hear = self.load()
+
+        def alone(batch: Sequence[Audio]) -> list[str]:
+            # Encoders draw for layer drop even in inference, and a front end may dither.
+            with own_random_state(seed=0):
+                return [hear(batch[0].mono_16k, self.hearing.lang)]
+
+        with self._runtime.running(), quiet_transformers():
+            return ShrinkingBatches(alone, size=1)(clips)
+
+    @cached_property
+    def _runtime(self) -> "Runtime":
+        return self.hearing.runtime()
+
+    @cached_property
+    def _hear(self) -> Hear:
+        def load() -> Hear:
+            self.fetch()
+            return self.build(self._runtime)
+
+        return keep_loaded(self.title, (str(self.signature_fields()), self._runtime), load, holder=self)

@@ -1,0 +1,54 @@
+"""Finding the model that `--asr` names, and reading what it says of itself."""
+
+from pathlib import Path
+from typing import Any
+
+from hf_ttseval.errors import InputError, UnavailableError, brief
+from hf_ttseval.files import PathLike, read_json, read_text
+from hf_ttseval.models.pretrained import Pretrained
+
+
+def split_adapter(asr: object) -> tuple[str, str]:
+    """`MODEL#ADAPTER` as its two parts. A folder may have a # in its own name."""
+    model, mark, adapter = str(asr).rpartition("#")
+    return (model, adapter) if mark and not Path(str(asr)).expanduser().is_dir() else (str(asr), "")
+
+
+def find_model(model: str) -> tuple[Pretrained, dict[str, Any]]:
+    """The pinned model with its config.json or, as FunASR saves it, its config.yaml."""
+    try:
+        source = Pretrained.resolve(model, "--asr")
+    except (InputError, UnavailableError) as without_json:
+        try:
+            source = Pretrained.resolve(model, "--asr", "config.yaml")
+        except (InputError, UnavailableError):
+            raise without_json from None
+    else:
+        config = read_object(source.folder / "config.json")
+        if "model_type" in config or is_ctranslate2_whisper(config) or not source.file("config.yaml"):
+            return source, config
+    return source, parse_yaml(read_text(source.folder / "config.yaml"), source.folder / "config.yaml")
+
+
+def is_ctranslate2_whisper(config: Any) -> bool:
+    return "model_type" not in config and "suppress_ids" in config
+
+
+def read_object(path: Path) -> dict[str, Any]:
+    return _mapping(read_json(path), path)
+
+
+def parse_yaml(text: str, path: PathLike) -> dict[str, Any]:
+    # YAML 1.2, in which `no` is Norwegian and 1e-4 a number.
+    from ruamel.yaml import YAML, YAMLError
+
+    try:
+        return _mapping(YAML(typ="safe", pure=True).load(text), path)
+    except YAMLError as error:
+        raise InputError(f"{path} is not plain YAML ({brief(error)}).") from None
+
+
+def _mapping(content: Any, path: PathLike) -> dict[str, Any]:
+    if not isinstance(content, dict):
+        raise InputError(f"{path} should hold named settings, not a {type(content).__name__}.")
+    return content

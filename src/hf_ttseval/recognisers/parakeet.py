@@ -1,0 +1,85 @@
+"""NVIDIA's Parakeet, with a CTC head or a token-and-duration transducer (TDT)."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Collection
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+
+from hf_ttseval.audio import MODEL_RATE
+from hf_ttseval.errors import AudioError
+from hf_ttseval.models.pretrained import Pretrained
+from hf_ttseval.recognisers.local import Config, Hear, LocalRecogniser
+from hf_ttseval.recognisers.model_config import read_object
+
+if TYPE_CHECKING:
+    from hf_ttseval.models.runtime import Runtime
+
+
+class _Parakeet(LocalRecogniser):
+    model_type: ClassVar[str]
+
+    @classmethod
+    def runs(cls, source: Pretrained, config: Config) -> bool:
+        return config.get("model_type") == cls.model_type
+
+    def vocabulary(self) -> Collection[str] | None:
+        file = self.source.file("tokenizer.json")
+        tokens = read_object(file).get("model", {}).get("vocab", []) if file else []
+        return [token if isinstance(token, str) else token[0] for token in tokens]  # unigrams come with scores
+
+    def build(self, runtime: "Runtime") -> Hear:
+        import transformers
+
+        from hf_ttseval.recognisers.checkpoint import in_float32, load_part, load_whole, loading, place
+
+        folder = self.source.folder
+        with loading(self.title, folder):
+            processor = load_part("Processor", folder)
+            model = place(load_whole(getattr(transformers, f"Parakeet{self.head}"), self.title, folder), runtime)
+        encoder, decode = model.config.encoder_config, self.decode
+        longest = encoder.max_position_embeddings * encoder.subsampling_factor * processor.feature_extractor.hop_length
+
+        def hear(wave: np.ndarray, lang: str) -> str:
+            if len(wave) >= longest:
+                raise AudioError(f"too long: Parakeet hears clips under {longest / MODEL_RATE:g} s")
+            with in_float32():
+                inputs = processor(wave, sampling_rate=MODEL_RATE, return_tensors="pt").to(runtime.device)
+            return decode(model, processor.tokenizer, inputs)
+
+        return hear
+
+    @staticmethod
+    @abstractmethod
+    def decode(model: Any, tokenizer: Any, inputs: Any) -> str: ...
+
+
+class ParakeetCtcRecogniser(_Parakeet):
+    title = "Parakeet CTC"
+    model_type = "parakeet_ctc"
+    decoding = "ctc-greedy"
+    head = "ForCTC"
+    oldest_transformers = (4, 57)
+
+    @staticmethod
+    def decode(model: Any, tokenizer: Any, inputs: Any) -> str:
+        return tokenizer.decode(model.generate(**inputs)[0].tolist(), skip_special_tokens=True)
+
+
+class ParakeetTdtRecogniser(_Parakeet):
+    title = "Parakeet TDT"
+    model_type = "parakeet_tdt"
+    decoding = "tdt-greedy"
+    head = "ForTDT"
+    oldest_transformers = (5, 9)
+
+    @staticmethod
+    def decode(model: Any, tokenizer: Any, inputs: Any) -> str:
+        frames = math.ceil(int(inputs["attention_mask"].sum()) / model.config.encoder_config.subsampling_factor)
+        limit = model.config.max_symbols_per_step * frames  # as by default, but without a warning for each clip
+        output = model.generate(**inputs, max_new_tokens=limit, do_sample=False, num_beams=1)
+        if (reached := int(output.durations.sum())) < frames:
+            raise AudioError(f"Parakeet's decoder stopped {reached / frames:.0%} of the way through the clip")
+        # A transducer's repeated tokens are meant.
+        return tokenizer.decode(output.sequences[0].tolist(), skip_special_tokens=True, group_tokens=False)

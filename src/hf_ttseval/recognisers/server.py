@@ -1,0 +1,164 @@
+"""A server with OpenAI's transcription API."""
+
+import os
+import time
+import uuid
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+from urllib.parse import parse_qsl, unquote, urlsplit
+
+import numpy as np
+
+from hf_ttseval.audio import MODEL_RATE, Audio, wav_bytes
+from hf_ttseval.errors import AudioError, InputError, UnavailableError
+from hf_ttseval.recognisers.base import Hearing, Recogniser
+
+if TYPE_CHECKING:
+    import requests
+
+API_KEY_VARIABLE = "TTSEVAL_API_KEY"
+_PAUSES = (0.5, 1.0, 2.0, 4.0)
+_LONGEST_PAUSE = 60
+_CONNECT_SECONDS, _REPLY_SECONDS = 10, 600
+_SHORTEST_SECRET = 4
+# Either the clip or the rest of the request can be at fault.
+_REFUSALS = (400, 413, 415, 422)
+
+
+def names_a_server(asr: object) -> bool:
+    return isinstance(asr, str) and asr.strip().lower().startswith(("http://", "https://"))
+
+
+class ServerRecogniser(Recogniser):
+    """`URL#model`, where the URL is the endpoint itself or the base that OpenAI clients take."""
+
+    def __init__(self, hearing: Hearing) -> None:
+        super().__init__(hearing)
+        try:
+            parts = urlsplit(str(hearing.asr).strip())
+            if not parts.hostname or parts.port == 0:
+                raise ValueError
+        except ValueError:
+            raise InputError("--asr: the URL needs a host and a valid port, as in http://127.0.0.1:8000.") from None
+        path = parts.path.rstrip("/") or "/v1"
+        parts = parts._replace(path=f"{path}/audio/transcriptions" if path.endswith("/v1") else path)
+        self._model, self._url = unquote(parts.fragment), parts._replace(fragment="").geturl()
+        self._public_url = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+        self._url_secrets = [unquote(parts.password or parts.username or ""), *dict(parse_qsl(parts.query)).values()]
+        # Unless the signature names what answers, tomorrow's server at this address may be another model.
+        self._occasion = "" if self._model and not parts.query else uuid.uuid4().hex
+        self.refuse_other_decodings()
+        self.refuse_other_precisions()
+
+    def signature_fields(self) -> dict[str, str]:
+        return {
+            "asr": self._public_url + (f"#{self._model}" if self._model else ""),
+            "weights": "unverified",
+            "decoding": "temperature-0",
+            "window": "unknown",
+            "resampler": "sinc",
+            "upload": "pcm16-16k",
+        }
+
+    def languages(self) -> None:
+        return None
+
+    def identity(self, rate: int, seconds: float) -> str:
+        return super().identity(rate, seconds) + self._occasion
+
+    def transcribe(self, clips: Sequence[Audio], drafts: Sequence[str] | None = None) -> list[str]:
+        import requests
+
+        with requests.Session() as http:
+            return [self._transcript(http, clip.mono_16k) for clip in clips]
+
+    def _transcript(self, http: "requests.Session", wave: np.ndarray) -> str:
+        reply = self._post(http, wave)
+        if reply.status_code == 200:
+            return self._text(reply)
+        cause = self._describe(reply)
+        if reply.status_code in (401, 403):
+            raise UnavailableError(f"{self.name} denies access ({cause}). Put its key in {API_KEY_VARIABLE}.")
+        if reply.status_code in _REFUSALS and self._post(http, _test_tone()).status_code == 200:
+            raise AudioError(f"the server refused this clip ({cause})")
+        raise InputError(f"{self.name} refuses the request ({cause}). Check --asr URL#model and --lang.")
+
+    def _post(self, http: "requests.Session", wave: np.ndarray) -> "requests.Response":
+        """The first reply that is not a passing fault."""
+        import requests
+
+        fields = {"language": self.hearing.lang, "response_format": "json", "temperature": "0"}
+        upload = ("clip.wav", _pcm16(wave), "audio/wav")
+        for pause in (*_PAUSES, None):
+            asked = 0
+            try:
+                reply = http.post(
+                    self._url,
+                    data={**fields, "model": self._model or None},
+                    files={"file": upload},
+                    auth=_with_key if _api_key() else None,
+                    allow_redirects=False,  # a redirect would carry the audio to an address that nobody chose
+                    timeout=(_CONNECT_SECONDS, _REPLY_SECONDS),
+                )
+            except requests.ReadTimeout:
+                cause = f"no reply in {_REPLY_SECONDS} s"
+                break
+            except requests.RequestException as error:
+                cause = _root_cause(error)
+            else:
+                if reply.status_code not in (408, 429) and reply.status_code < 500:
+                    return reply
+                cause, after = self._describe(reply), reply.headers.get("Retry-After", "")
+                asked = min(int(after), _LONGEST_PAUSE) if after.isdecimal() else 0
+            if pause is not None:
+                time.sleep(max(pause, asked))
+        raise UnavailableError(f"{self.name} is not available ({cause}). Check the server, then run again.")
+
+    def _text(self, reply: "requests.Response") -> str:
+        try:
+            text = reply.json()["text"]
+        except (ValueError, KeyError, TypeError):
+            text = None
+        if not isinstance(text, str):
+            raise InputError(
+                f"{self.name} did not answer with JSON that has a 'text' ({self._describe(reply)}). "
+                "Give --asr an OpenAI-style transcription endpoint."
+            )
+        return text
+
+    def _describe(self, reply: "requests.Response") -> str:
+        body = reply.text
+        for secret in (_api_key(), *self._url_secrets):
+            if len(secret) >= _SHORTEST_SECRET:
+                body = body.replace(secret, "<hidden>")
+        return f"HTTP {reply.status_code}: {' '.join(body.split())[:200]}".removesuffix(": ")
+
+
+def _api_key() -> str:
+    key = os.environ.get(API_KEY_VARIABLE, "").strip()
+    if not (key.isascii() and key.isprintable()):  # the HTTP library's own error would quote it
+        raise InputError(f"{API_KEY_VARIABLE} holds a character that a header cannot carry. Set it again.")
+    return key
+
+
+def _with_key(request: Any) -> Any:
+    request.headers["Authorization"] = f"Bearer {_api_key()}"
+    return request
+
+
+def _pcm16(wave: np.ndarray) -> bytes:
+    """The format that every server reads. A clip that overshoots is turned down, not clipped."""
+    steps = np.round(wave * (32768 / max(1.0, float(np.abs(wave).max()))))
+    return wav_bytes(steps.clip(-32768, 32767).astype(np.int16), MODEL_RATE, "PCM_16")
+
+
+def _test_tone() -> np.ndarray:
+    """A second of audio that no working server has reason to refuse."""
+    return 0.1 * np.sin(2 * np.pi * 220 * np.arange(MODEL_RATE) / MODEL_RATE)
+
+
+def _root_cause(error: BaseException) -> str:
+    """The innermost error, which does not quote the URL."""
+    while (inner := error.__cause__ or error.__context__) is not None:
+        error = inner
+    return getattr(error, "strerror", None) or type(error).__name__
