@@ -14,7 +14,6 @@ REQUESTS = [
     {"id": f"r{number}", "script": f"[2 seconds duration] Line {word}." if number % 2 else f"Line {word}."}
     for number, word in enumerate("abcdefghijkl")
 ]
-HEARD = []
 
 
 def takes(genuineness=0.8):
@@ -78,20 +77,23 @@ def test_they_are_published_as_ungated(hub, tmp_path):  # noqa: F811
     assert f"{run['acting_reward']:.3f}, without 1 cases" in text and "1 failed and are left out" in text
 
 
+STOPS_AT_THE_SIXTH = """
+from pathlib import Path
+
 def hear(samples, language):
-    HEARD.append(len(samples))
-    if len(HEARD) == 6:
-        raise KeyboardInterrupt
+    with Path(__file__).with_suffix(".log").open("a") as log:
+        log.write("x")
+        if log.tell() == 6:
+            raise KeyboardInterrupt
     return "line"
+"""
 
 
 def test_an_interrupted_measurement_resumes_without_the_cache(tmp_path):
     clips = [{"audio": (tone(0.5 + number / 10), 16000), "genuineness_percentile": 1} for number in range(8)]
-    (tmp_path / "asr.py").write_text(
-        f"from {__name__} import hear as heard\ndef hear(*given):\n    return heard(*given)\n"
-    )
-    options = {"asr": f"{tmp_path / 'asr.py'}:hear", "cache": False, "measure": "asr_text"}
+    (tmp_path / "asr.py").write_text(STOPS_AT_THE_SIXTH)
+    options = {"asr": f"{tmp_path / 'asr.py'}:hear", "cache": False, "measure": "asr_text", "device": "cpu"}
     with pytest.raises(KeyboardInterrupt):
         score_acting(clips, ["Line one."] * 8, tmp_path / "run", **options)
     assert score_acting(clips, ["Line one."] * 8, tmp_path / "run", **options).scores == [0.5] * 8
-    assert len(HEARD) == 6 + 4 and not (tmp_path / "run/.unfinished").exists()
+    assert len((tmp_path / "asr.log").read_text()) == 6 + 4 and not (tmp_path / "run/.unfinished").exists()

@@ -50,12 +50,8 @@ class SimEcapaScorer(SimilarityScorer):
         _ = self._source
 
     def load(self) -> Any:
-        return self._model
-
-    @cached_property
-    def _model(self) -> Any:
         runtime = self.options.runtime()
-        return keep_loaded(self.name, (self._source.label, runtime), lambda: runtime.place(self._build()))
+        return keep_loaded(self.name, (self._source.label, runtime), lambda: runtime.place(self._build()), self)
 
     def measure(self, clips: Sequence[Audio], texts: Sequence[str]) -> list[Any]:
         import torch

@@ -44,17 +44,12 @@ class SimOScorer(SimilarityScorer):
         _ = self._file
 
     def load(self) -> Any:
-        return self._model
-
-    @cached_property
-    def _model(self) -> Any:
-        """Held here too, so that two instances in one run do not push each other out."""
         from hf_ttseval.models.speaker import SpeakerNetwork
         from hf_ttseval.models.wave_model import WaveModel
 
         runtime = self.options.runtime()
         identity = (str(self.signature), runtime)
-        return keep_loaded(self.name, identity, lambda: WaveModel(SpeakerNetwork.load(self._file), runtime))
+        return keep_loaded(self.name, identity, lambda: WaveModel(SpeakerNetwork.load(self._file), runtime), self)
 
     def measure(self, clips: Sequence[Audio], texts: Sequence[str]) -> list[Any]:
         return self.load()(

@@ -46,17 +46,12 @@ class UtmosScorer(Scorer):
         _ = self._file
 
     def load(self) -> Any:
-        return self._model
-
-    @cached_property
-    def _model(self) -> Any:
-        """Held here too, so that two instances in one run do not push each other out."""
         from hf_ttseval.models.utmos import UtmosNetwork
         from hf_ttseval.models.wave_model import WaveModel
 
         runtime = self.options.runtime()
         identity = (str(self.signature), runtime)
-        return keep_loaded(self.name, identity, lambda: WaveModel(UtmosNetwork.load(self._file), runtime))
+        return keep_loaded(self.name, identity, lambda: WaveModel(UtmosNetwork.load(self._file), runtime), self)
 
     def measure(self, clips: Sequence[Audio], texts: Sequence[str]) -> list[Any]:
         return self.load()([clip.mono_16k[: self.hears_seconds * MODEL_RATE] for clip in clips], self.options.plain)
