@@ -72,7 +72,7 @@ def test_combine_gives_each_module_its_own_inputs(peaks):
     quiet, loud = (QUIET, 16000), (LOUD, 16000)
     combined.add(prediction=quiet, reference="quiet", prompts=quiet)
     combined.add_batch(predictions=[loud], references=["quiet"], prompts=[quiet])
-    result = combined.compute(predictions=[loud] * 2, references=["loud"] * 2, prompts=[loud] * 2, asr="any/model")
+    result = combined.compute(predictions=[loud] * 2, references=["loud"] * 2, prompts=[loud] * 2, aggregate="mean")
     assert (result["wer"], result["sim_o"], result["sim_o_scores"]) == (0.25, 0.75, [1, 0, 1, 1])
     assert result["utmos"] == pytest.approx((0.25 + 3 * 1.5) / 4, abs=1e-4)
 
