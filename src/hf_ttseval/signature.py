@@ -3,6 +3,9 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
+#: The field that names given transcripts by their digest. Like the audio, they differ between compared runs.
+GIVEN = "given"
+
 
 @dataclass(frozen=True)
 class Signature:

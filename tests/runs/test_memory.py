@@ -104,7 +104,8 @@ def test_each_process_of_a_training_job_may_hold_only_its_own_shard():
 
 def test_the_log_is_flat_numbers():
     log = score(WAVES, {"x": "One.", "y": "Two.", "z": "Three."}, sampling_rate=16000).to_log("eval/")
-    assert log.keys() == {f"eval/{name}" for name in "loudness loudness_low loudness_high count failed audio_seconds".split()}  # fmt: skip
+    names = ("loudness", "loudness_low", "loudness_high", "count", "failed", "audio_seconds")
+    assert list(log) == [f"eval/{name}" for name in names]
     assert log["eval/loudness_low"] < log["eval/loudness"] < log["eval/loudness_high"]
     assert log["eval/loudness"] == pytest.approx(np.mean(RMS))
     assert json.loads(json.dumps(log)) == log and log["eval/audio_seconds"] == 1.75

@@ -47,7 +47,7 @@ def measured(log):
 
 
 def install_plugin(folder):
-    """Register this scorer and `outside_scorers` as another package would, and return the entries that `sys.path` needs."""
+    """Register it and `outside_scorers` as another package would, and return the entries that `sys.path` needs."""
     record = folder / "loudness_plugin-1.0.dist-info"
     record.mkdir()
     (record / "METADATA").write_text("Metadata-Version: 2.1\nName: loudness-plugin\nVersion: 1.0\n")

@@ -19,6 +19,7 @@ from hf_ttseval.acting.take import Take
 from hf_ttseval.acting.vocabulary import HEADS, QUALITIES, find_head
 from hf_ttseval.errors import InputError, brief
 from hf_ttseval.files import MAX_TEXT_FILE_BYTES, PathLike, check_format, parse_json, sha256_json
+from hf_ttseval.ownership import stored_object
 
 FORMAT = 1
 FIELDS = (*HEADS, *QUALITIES)
@@ -110,6 +111,10 @@ def load_calibration(source: PathLike | Calibration) -> Calibration:
     except OSError as error:
         raise InputError(f"Cannot read the calibration {str(source)[:200]}: {error.strerror}.") from None
     return (_from_npz if content.startswith(b"PK") else _from_json)(content, str(source))
+
+
+def is_calibration(path: Path) -> bool:
+    return stored_object(path).get("kind") == _KIND
 
 
 def _digest(value: Any) -> str:

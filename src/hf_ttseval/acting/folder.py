@@ -10,8 +10,10 @@ from typing import Any
 from hf_ttseval.acting.calibration import Calibration, load_calibration
 from hf_ttseval.acting.take import Take
 from hf_ttseval.errors import InputError
-from hf_ttseval.files import PathLike, check_format, read_json, read_jsonl, to_json, to_jsonl, write_files
-from hf_ttseval.runs.folder import RESULTS, SUMMARY, Run
+from hf_ttseval.files import PathLike, check_format, read_json, read_jsonl, sha256_file, to_json, to_jsonl, write_files
+from hf_ttseval.ownership import refuse_foreign
+from hf_ttseval.runs.folder import Run
+from hf_ttseval.runs.own_files import RESULTS, SUMMARY, remove_stale_report
 
 FORMAT = 1
 KIND = "acting-scores"
@@ -43,7 +45,7 @@ class ActingScores(Run):
 
     def save(self, out: PathLike) -> "ActingScores":
         """Write the folder, replacing earlier acting scores there. A failure leaves those whole."""
-        check_destination(out)
+        check_destination(out := Path(out).expanduser(), self.calibration)
         digests: dict[str, str] = {}
         # Each measurement carries its request, so that the file alone can be scored again.
         measurements = (
@@ -57,27 +59,28 @@ class ActingScores(Run):
             name = f"{_CALIBRATION}{self.calibration.suffix}"
             files[name], digests[name] = self.calibration.content, self.calibration.sha256
         write_files(out, {**files, SUMMARY: self._summary_text(digests)})
-        return ActingScores(self.rows, self.summary, self.takes, self.calibration, Path(out))
+        remove_stale_report(out)
+        return ActingScores(self.rows, self.summary, self.takes, self.calibration, out)
 
     def _summary_text(self, digests: dict[str, str]) -> Iterator[str]:
         """Lazy, since the digests are known only once the other files are written."""
         yield to_json({**self.summary, "files": digests})
 
 
-def check_destination(out: PathLike) -> Mapping[str, Any]:
-    """Refuse a folder that cannot be written or whose other results would be replaced. Returns its summary so far."""
-    folder = Path(out).absolute()
-    existing = next(path for path in (folder, *folder.parents) if path.exists())
-    if not existing.is_dir() or not os.access(existing, os.W_OK):
-        raise InputError(f"Cannot write in {out}: {existing} is not a writable folder. Choose another --out.")
-    if present := [name for name in (RESULTS, MEASUREMENTS_FILE, SUMMARY) if (folder / name).exists()]:
+def check_destination(folder: Path, calibration: Calibration | None) -> Mapping[str, Any]:
+    """Refuse a folder in which anything but earlier acting scores would be replaced. Returns their summary, if any."""
+    earlier: Mapping[str, Any] = {}
+    if present := [name for name in (RESULTS, MEASUREMENTS_FILE, SUMMARY) if os.path.lexists(folder / name)]:
         try:
-            return read_summary(folder)
+            earlier = read_summary(folder)
         except InputError:
             raise InputError(
-                f"{out} holds a {present[0]} that is not from acting scores. Choose another --out."
+                f"{folder} holds a {present[0]} that is not from acting scores. Choose another --out."
             ) from None
-    return {}
+    known = {*earlier.get("files", {}).values(), calibration and calibration.sha256}
+    for name in (MEASUREMENTS_FILE, *([_CALIBRATION + calibration.suffix] if calibration else [])):
+        refuse_foreign(folder / name, lambda file: sha256_file(file) in known, "the file")
+    return earlier
 
 
 def used_calibration(folder: Path, summary: Mapping[str, Any]) -> Calibration | None:
@@ -90,6 +93,8 @@ def read_summary(folder: Path) -> dict[str, Any]:
     if not isinstance(summary, dict) or summary.get("kind") != KIND:
         raise InputError(f"{folder} is not a folder of acting scores. Make one with `ttseval acting score --out DIR`.")
     check_format(summary, FORMAT, folder / SUMMARY)
+    if damaged := [key for key in ("files", "parameters", "scorer_schema") if not isinstance(summary.get(key), dict)]:
+        raise InputError(f"{folder / SUMMARY}: '{damaged[0]}' is missing or damaged. Score the takes again.")
     return summary
 
 

@@ -3,7 +3,10 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import cache
+from typing import Any, get_type_hints
+
+from pydantic import TypeAdapter, ValidationError
 
 from hf_ttseval.acting.bursts import Burst
 from hf_ttseval.acting.instruments import INSTRUMENTS, TakeInstrument
@@ -19,6 +22,7 @@ from hf_ttseval.runs.jobs import Measurer
 from hf_ttseval.runs.measurements import Measurements
 from hf_ttseval.runs.pipeline import report_scorer_failures
 from hf_ttseval.runs.preflight import CheckedCase, Fault, inspect_clip, refuse_failures
+from hf_ttseval.scorers.base import Measured
 from hf_ttseval.scorers.options import ScorerOptions
 
 CALIBRATED = ("emotions", "genuineness", "blend")
@@ -64,7 +68,7 @@ class Measuring:
                 each.take.audio_sha256, each.take.audio_seconds = found.facts.sha256, found.facts.seconds
             self._progress("Checking audio", done, len(self._plan))
         if not allow_failed:
-            refuse_failures([each.checked for each in self._plan], _ALLOW_FLAG)
+            refuse_failures([each.checked for each in self._plan], _ALLOW_FLAG, lambda _: "count them as failed")
 
     def complete(self, measurer: Measurer, allow_failed: bool) -> dict[str, str]:
         """Returns why each unavailable instrument was so. The takes that needed it go without that measurement."""
@@ -106,11 +110,27 @@ class Measuring:
                 able.append(each)
         measurements = Measurements({name: instrument}, self._store)
         measurements.complete([each.checked for each in able], measurer, self._progress, name)
+        damaged = [each.checked for each in able if _is_damaged(name, measurements.of(each.checked, name))]
+        measurements.complete(
+            [each for each in damaged if measurements.distrust(each, name)], measurer, self._progress, name
+        )
         for each in able:
             if isinstance(measured := measurements.of(each.checked, name), Fault):
                 each.fail(measured)
             else:
                 _record(each.take, name, measured[0].value, instrument.label)
+
+
+def _is_damaged(name: str, measured: list[Measured] | Fault) -> bool:
+    try:
+        return not isinstance(measured, Fault) and _shape(name).validate_python(measured[0].value) is None
+    except ValidationError:
+        return True
+
+
+@cache
+def _shape(name: str) -> TypeAdapter[Any]:
+    return TypeAdapter(get_type_hints(Take)[name])
 
 
 def _record(take: Take, name: str, value: Any, label: str) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from hf_ttseval.acting.calibration import Calibration, fit_calibration, load_calibration
+from hf_ttseval.acting.calibration import Calibration, fit_calibration, is_calibration, load_calibration
 from hf_ttseval.acting.folder import ActingScores, check_destination
 from hf_ttseval.acting.inputs import Pair, Source, load_pairs, load_takes
 from hf_ttseval.acting.measure import CALIBRATED, Measuring
@@ -17,6 +17,7 @@ from hf_ttseval.errors import InputError, UnavailableError, unknown_name
 from hf_ttseval.files import PathLike, as_json, write_file
 from hf_ttseval.lists.case import CaseList, check_limit
 from hf_ttseval.lists.load import ListSource, load_list
+from hf_ttseval.ownership import refuse_foreign
 from hf_ttseval.progress import Progress, no_progress
 from hf_ttseval.runs.destination import measurements_for
 from hf_ttseval.runs.jobs import measure_here
@@ -74,8 +75,8 @@ def score_acting(
     parameters, models = _split_options(options)
     selection, measurer = Selection(limit, shard), choose_measurer(workers, ray)
     folder = None if out is None else Path(out).expanduser()
-    earlier = check_destination(folder) if folder else {}
     frozen = None if calibration is None else load_calibration(calibration)
+    earlier = check_destination(folder, frozen) if folder else {}
     pairs = load_pairs(
         takes, requests, parameters, audio_root=audio_root, sampling_rate=sampling_rate, allow_failed=allow_failed
     )
@@ -130,8 +131,10 @@ def calibrate_acting(
     """
     models = MeasureOptions(**options)
     check_limit(limit)
-    if out is not None and os.path.lexists(out) and not overwrite:
-        raise InputError(f"{out} exists, and scores made with it name it by its hash. Choose another, or --overwrite.")
+    if out is not None:
+        refuse_foreign(out := Path(out).expanduser(), is_calibration, "a calibration")
+        if out.exists() and not overwrite:
+            raise InputError(f"{out} exists, and scores name it by its hash. Choose another, or --overwrite.")
     if corpus is not None and recordings is None:
         takes = [take for _, take, _ in load_takes(corpus, audio_root, sampling_rate)][:limit]
     elif corpus is None and recordings is not None:

@@ -10,14 +10,12 @@ from typer import Argument, Option
 
 from hf_ttseval.cli import options
 from hf_ttseval.cli.output import console, new_table, print_json, print_line, print_note
-from hf_ttseval.errors import CheckFailed, InputError, unknown_name
-from hf_ttseval.files import to_json, write_file
+from hf_ttseval.errors import CheckFailed, unknown_name
 
 if TYPE_CHECKING:
     from hf_ttseval.comparison import Comparison
 
 _FORMATS = ("table", "json", "markdown", "latex")
-_SUFFIXES = {".json": "json", ".md": "markdown", ".tex": "latex", ".txt": "table"}
 _LOG_WIDTH = 240
 _VERDICT_STYLES = {"better": "bold green", "worse": "bold red"}
 
@@ -58,11 +56,12 @@ def compare(
 ) -> None:
     """Say whether runs are better or worse than the first, or whether the difference may be noise."""
     from hf_ttseval.comparison import compare as compare_runs
+    from hf_ttseval.comparison.saving import as_text, check_destination, save_comparison
 
     if form not in _FORMATS:
         raise unknown_name("format", form, _FORMATS)
-    if out and out.suffix.lower() not in _SUFFIXES:
-        raise InputError(f"--out: {out} must end in one of {', '.join(_SUFFIXES)}. For a page, use `ttseval report`.")
+    if out:
+        check_destination(out := out.expanduser())
     comparison = compare_runs(
         runs,
         metrics=metrics,
@@ -74,11 +73,11 @@ def compare(
         seed=seed,
     )
     if out:
-        write_file(out, _as_text(comparison, _SUFFIXES[out.suffix.lower()]))
+        save_comparison(comparison, out)
     if form == "table" and not as_json:
         print_comparison(comparison)
     else:
-        sys.stdout.write(_as_text(comparison, "json" if as_json else form))
+        sys.stdout.write(as_text(comparison, "json" if as_json else form))
     for warning in comparison.warnings:
         print_note(f"Warning: {warning}")
     if not comparison.passed:
@@ -130,11 +129,3 @@ def print_comparison(comparison: "Comparison") -> None:
         print_line(line, "dim")
     for check, line in zip(comparison.checks, layout.checks, strict=True):
         print_line(line, "green" if check.passed else "bold red")
-
-
-def _as_text(comparison: "Comparison", form: str) -> str:
-    if form == "json":
-        return to_json(comparison.to_dict())
-    if form == "table":
-        return f"{comparison}\n"
-    return comparison.to_markdown() if form == "markdown" else comparison.to_latex()

@@ -12,15 +12,13 @@ _IDS_SHOWN = 3
 
 def print_run(run: "Run") -> None:
     cases = f"{run['count']} of {run['list']['count']}" if run.partial else run["count"]
-    table = new_table("Metric", "Score", "95% interval")
+    nulls = run.summary.nulls or {}
+    table = new_table("Metric", "Score", "95% interval", *["Cases without a value"] * bool(nulls))
     for name, metric in run.metrics.items():
-        interval = run.summary.intervals.get(name)
-        shown = metric.show_interval(interval) if interval or metric.corpus or run[name] is None else "too few cases"
-        table.add_row(metric.heading, metric.show(run[name]), shown)
+        interval = "" if run[name] is None else metric.explain_interval(run.summary.intervals.get(name))
+        table.add_row(metric.heading, metric.show(run[name]), interval, *[str(nulls.get(name, 0))] * bool(nulls))
     print_line(f"{run.name}: {cases} cases of {run['list']['name']}, {run['failed']} failed", "bold")
     console.print(table)
-    for name, count in (run.summary.nulls or {}).items():
-        print_line(f"{run.metrics[name].label} has no value on {count} of {run['count']} cases.", "yellow")
     if note := run["bootstrap"]["note"]:
         print_line(note, "dim")
     for flag, ids in run["flagged"].items():

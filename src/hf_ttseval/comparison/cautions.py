@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from hf_ttseval.comparison.systems import System, named_runs
 from hf_ttseval.runs.folder import Run
 from hf_ttseval.scorers.metric import Metric
+from hf_ttseval.signature import GIVEN
 from hf_ttseval.stats import Units, too_few
 
 
@@ -21,6 +22,14 @@ def run_warnings(systems: Sequence[System], metrics: Sequence[Metric], units: Un
         warnings.append(f"Only {first['count']} of the list's {first['list']['count']} cases were scored.")
     if len(systems) > 1 and too_few(units.count, len(systems) - 1):
         warnings.append(f"The cases are too few ({first['count']}) for any difference to be shown.")
+    for scorer in dict.fromkeys(metric.scorer for metric in metrics):
+        given = [run.signatures[scorer].fields.get(GIVEN, "unnamed") for _, run in runs]
+        if len(set(given)) > 1:
+            named = ", ".join(f"{digest} in {name}" for (name, _), digest in zip(runs, given, strict=True))
+            warnings.append(
+                f"The transcripts of {scorer} were given ({named}). Nothing shows that one recogniser made them all, "
+                "and the comparison holds only if it did."
+            )
     for metric in metrics:
         nulls = [{row.id for row in run.rows if not metric.applies(row)} for _, run in runs]
         if any(each != nulls[0] for each in nulls):

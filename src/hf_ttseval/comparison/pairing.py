@@ -7,6 +7,7 @@ from hf_ttseval.errors import InputError, unknown_name
 from hf_ttseval.runs.folder import Run
 from hf_ttseval.scorers.base import Metric, Row
 from hf_ttseval.scorers.choice import split_names
+from hf_ttseval.signature import GIVEN
 
 NamedRun = tuple[str, Run]
 
@@ -46,7 +47,7 @@ def _refuse_other_signatures(first: NamedRun, other: NamedRun, metrics: Sequence
     differences = [
         f"  {scorer} {difference}"
         for scorer in dict.fromkeys(metric.scorer for metric in metrics)
-        for difference in ours[scorer].differences(theirs[scorer])
+        for difference in ours[scorer].without([GIVEN]).differences(theirs[scorer].without([GIVEN]))
     ]
     if differences:
         raise InputError(

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from hf_ttseval.errors import InputError, TTSEvalError, unknown_name
-from hf_ttseval.files import PathLike, check_format, parse_json, read_jsonl, read_text
+from hf_ttseval.files import PathLike, check_format, parse_json, read_jsonl, read_text, sha256_file, sha256_json
 from hf_ttseval.lists.catalog import find_named
 from hf_ttseval.lists.fields import field_key
 from hf_ttseval.lists.formats import read_table
@@ -48,6 +48,11 @@ class Gate:
     audio_root: str | None = None
     reference: float | None = None
     reference_source: str | None = None
+
+    @property
+    def settings_digest(self) -> str:
+        files = {key: sha256_file(value) for key, value in self.settings.items() if _is_file(value, Path())}
+        return sha256_json({**self.settings, **files})[:12]
 
     def options(self, base: ScorerOptions) -> ScorerOptions:
         return base.updated(scorer_class(self.metric.scorer).gate_settings(self.settings))

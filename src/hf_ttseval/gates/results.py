@@ -44,6 +44,8 @@ class GateResult:
     requires: Mapping[str, str] = field(default_factory=dict)
     reference: float | None = None
     reference_source: str | None = None
+    #: A digest of the gate's own options, with the content of any that is a file.
+    settings: str | None = None
 
     @classmethod
     def pending(cls, gate: Gate, official: bool, reason: str | None = None) -> "GateResult":
@@ -57,6 +59,7 @@ class GateResult:
             requires=gate.requires,
             reference=gate.reference,
             reference_source=gate.reference_source,
+            settings=gate.settings_digest,
         )
 
     @property

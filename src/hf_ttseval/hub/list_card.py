@@ -30,6 +30,13 @@ def parquet_path(config: str) -> str:
     return f"{config}/{EXPORTED_FILE}"
 
 
+def was_exported(card: Card, config: str) -> bool:
+    """Whether the card records a config as one that we wrote."""
+    sections = marked_blocks(card.body)
+    has_section = any(_LIST_SECTION + name in sections for name in (config, config.removesuffix("_text")))
+    return has_section and any(each.get("config_name") == config for each in card.entries(card.metadata, "configs"))
+
+
 @dataclass
 class ListEntries:
     """The entries of some lists, ready to join those that a card has already."""

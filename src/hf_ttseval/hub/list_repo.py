@@ -11,10 +11,11 @@ from hf_ttseval.errors import InputError
 from hf_ttseval.files import PathLike, write_file, write_files
 from hf_ttseval.hub.card import README, Card
 from hf_ttseval.hub.commit import Files, Head, Outcome, Repo, commit, rehearse
-from hf_ttseval.hub.list_card import ListEntries, parquet_path
+from hf_ttseval.hub.list_card import ListEntries, parquet_path, was_exported
 from hf_ttseval.hub.privacy import Scrubber
 from hf_ttseval.lists.catalog import config_name, find_named
 from hf_ttseval.lists.load import ListSource, open_list
+from hf_ttseval.ownership import refuse_foreign
 
 if TYPE_CHECKING:
     from hf_ttseval.lists.tables import ListTables
@@ -47,6 +48,9 @@ def export_lists(
     folder = Path(out).expanduser()
     card = Card.of_file(folder / README)
     entries, configs = _open_lists(lists, audio, name, license, attribution, audio_root, sources)
+    for config in configs:
+        if not was_exported(card, config):
+            refuse_foreign(folder / parquet_path(config), lambda _: False, "a list")
     text = entries.written_into(card, "FOLDER_OR_REPO")
     _write_parquet(folder, configs)
     write_file(folder / README, text)  # apart, so that the earlier card is never absent

@@ -5,17 +5,16 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from hf_ttseval.errors import CheckFailed, InputError
+from hf_ttseval.errors import CheckFailed
 from hf_ttseval.files import sha256_json
 from hf_ttseval.gates.coverage import Coverage, gate_coverage
 from hf_ttseval.gates.results import GateResult, Validation
+from hf_ttseval.hub.audit import audited
 from hf_ttseval.hub.privacy import Scrubber
 from hf_ttseval.hub.run_files import public_run, public_validation
 from hf_ttseval.lists.catalog import config_name, find_named
 from hf_ttseval.runs.folder import Run
-from hf_ttseval.runs.summary import aggregate
 from hf_ttseval.scorers.metric import Metric
-from hf_ttseval.scorers.registry import scorer_class
 
 # What a generation record says of its outcome rather than its settings.
 _BOOKKEEPING = (
@@ -46,9 +45,7 @@ class Score:
 
     @property
     def shown_interval(self) -> str:
-        if self.metric.corpus:
-            return "none for a corpus value"
-        return self.metric.show_interval(self.interval) if self.interval else "too few cases"
+        return self.metric.explain_interval(self.interval)
 
 
 @dataclass(frozen=True)
@@ -123,7 +120,7 @@ def prepare_publication(
     run: Run, validation: Validation | None, name: str, model: str | None, allow_ungated: bool
 ) -> Publication:
     """Raise `CheckFailed` unless the run may be published."""
-    _refuse_unfit(run)
+    run = audited(run)
     if model and (run.summary.get("ground_truth") or shares_with_gates(run, validation, "audio")):
         raise CheckFailed(
             "Not published: the run scores real recordings, which never go on a model card. Drop --model."
@@ -154,29 +151,6 @@ def shares_with_gates(run: Run, validation: Validation | None, column: str) -> i
     real = [each for each in validation.runs.values() if each["ground_truth"]] if validation else []
     recordings = {row.get(column) for each in real for row in each.rows} - {None}
     return sum(row.get(column) in recordings for row in run.rows)
-
-
-def _refuse_unfit(run: Run) -> None:
-    if run.partial:
-        remedy = "Merge its shards first" if run.summary.get("shard") else "Score it without --limit"
-        raise CheckFailed(f"Not published: the run has {run['count']} of {run['list']['count']} cases. {remedy}.")
-    for key, metric in run.metrics.items():
-        stated = run.summary.get(key)
-        if key not in run.summary.get("intervals", {}) or metric.scorer not in run.signatures:
-            raise InputError(f"The run's summary lacks the interval or signature of {metric.label}. Score again.")
-        again = _of_corpus(run, metric) if metric.corpus else run.value(key)
-        if stated != again and not (
-            again is not None and isinstance(stated, int | float) and abs(stated - again) < 1e-9
-        ):
-            raise CheckFailed(
-                f"Not published: the summary's {metric.label} does not follow from its rows. Score again."
-            )
-
-
-def _of_corpus(run: Run, metric: Metric) -> float | None:
-    """Only its scorer can work it out again."""
-    kind = scorer_class(run.signatures[metric.scorer].name)
-    return aggregate(run.rows, [metric], {metric.scorer: kind})[metric.name]
 
 
 def _refuse_uncovered(run: Run, coverage: Mapping[str, Coverage], allow_ungated: bool) -> None:

@@ -11,7 +11,7 @@ from hf_ttseval.hub.commit import Files, Head
 from hf_ttseval.hub.list_card import set_config
 from hf_ttseval.hub.publication import Publication
 from hf_ttseval.hub.run_files import run_files, validation_files
-from hf_ttseval.runs.folder import RESULTS
+from hf_ttseval.runs.own_files import RESULTS
 from hf_ttseval.templates import render
 
 INDEX, INDEX_FORMAT = "runs/index.json", 1

@@ -5,7 +5,8 @@ from dataclasses import asdict, replace
 from hf_ttseval.files import to_json, to_jsonl
 from hf_ttseval.gates.results import GATES_JSON, GATES_MD, Validation
 from hf_ttseval.hub.privacy import Scrubber
-from hf_ttseval.runs.folder import RESULTS, SUMMARY, Run
+from hf_ttseval.runs.folder import Run
+from hf_ttseval.runs.own_files import RESULTS, SUMMARY
 from hf_ttseval.templates import render
 
 

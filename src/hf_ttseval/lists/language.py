@@ -1,4 +1,4 @@
-"""The one language that a run is scored in."""
+"""The languages that a run is scored in."""
 
 import re
 import unicodedata
@@ -21,14 +21,20 @@ def language_code(written: str) -> str:
 
 
 def list_language(cases: Sequence[Case], chosen: str | None = None) -> str:
-    """`chosen` if given, else the language that the cases state, else English unless the texts plainly are not."""
+    """`chosen` if given, else the language that the cases state, else English unless the texts plainly are not.
+
+    Several languages are joined by `+`, and each case is then scored in its own.
+    """
     if chosen:
         return language_code(chosen)
     stated = sorted({language_code(lang) for lang in {case.lang for case in cases} if lang})
-    if len(stated) > 1:
-        raise InputError(f"The list mixes languages ({', '.join(stated)}). Score each as its own list, or pass --lang.")
+    if len(stated) > 1 and (unstated := [case.id for case in cases if not case.lang]):
+        raise InputError(
+            f"The list mixes languages ({', '.join(stated)}), and {len(unstated)} cases state none "
+            f"(first: {unstated[0]}). Give every case its lang."
+        )
     if stated:
-        return stated[0]
+        return "+".join(stated)
     letters = [letter for case in cases[:_TEXTS_INSPECTED] for letter in case.text[:200] if letter.isalpha()]
     if 2 * sum("LATIN" not in unicodedata.name(letter, "") for letter in letters) > len(letters):
         raise InputError("The texts are not English and state no language. Name it with --lang, as in --lang zh.")

@@ -2,8 +2,9 @@
 
 from collections.abc import Mapping
 
-from hf_ttseval.files import PathLike
+from hf_ttseval.files import PathLike, sha256_json
 from hf_ttseval.lists.transcripts import read_transcripts
+from hf_ttseval.signature import GIVEN
 
 
 class GivenTranscripts:
@@ -13,7 +14,7 @@ class GivenTranscripts:
         self._by_id = read_transcripts(source)
 
     def signature_fields(self) -> dict[str, str]:
-        return {"asr": "transcripts"}
+        return {"asr": "transcripts", GIVEN: sha256_json(self._by_id)[:12]}
 
     def of_case(self, case_id: str) -> str | None:
         return self._by_id.get(case_id.removesuffix(".wav"))

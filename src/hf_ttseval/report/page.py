@@ -15,9 +15,11 @@ from hf_ttseval.comparison.pairing import paired_rows
 from hf_ttseval.comparison.systems import Systems, named_runs, open_systems
 from hf_ttseval.errors import InputError
 from hf_ttseval.files import PathLike, write_file
+from hf_ttseval.ownership import refuse_foreign
 from hf_ttseval.report import charts, findings
 from hf_ttseval.report.cases import case_records, featured_cases, room_for_audio
 from hf_ttseval.report.players import PREVIEW_SECONDS, Players
+from hf_ttseval.runs.own_files import is_report
 from hf_ttseval.version import __version__
 
 _TEMPLATES = Path(__file__).parent / "templates"
@@ -48,6 +50,7 @@ def write_report(
     path = Path(out).expanduser()
     if path.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"--out: the report is a web page, so its name must end in .html, not {path.name!r}.")
+    refuse_foreign(path, is_report, "a report")
     systems = open_systems(runs, group_by)
     if by and len(systems) == 1:
         raise InputError("--by breaks a comparison down, so it needs two systems or more.")

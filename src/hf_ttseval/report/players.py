@@ -133,8 +133,10 @@ def _mp3(encoded: bytes) -> bytes:
 
 
 def _scored_at(run: Run) -> float:
-    created = run.summary.get("created")
-    return datetime.fromisoformat(created).timestamp() if created else -math.inf
+    try:
+        return datetime.fromisoformat(run.summary.created or "").timestamp()
+    except ValueError:
+        return -math.inf
 
 
 def _relative_url(folder: str, beside: Path) -> str:

@@ -2,61 +2,74 @@
 
 import contextlib
 import math
+import re
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from hf_ttseval.cache import DiskStore, Store
 from hf_ttseval.errors import InputError
-from hf_ttseval.files import check_format, read_json, write_file
-from hf_ttseval.runs.folder import SUMMARY
+from hf_ttseval.files import write_file
+from hf_ttseval.locking import sole_writer
+from hf_ttseval.ownership import stored_object
+from hf_ttseval.runs.folder import load_run
+from hf_ttseval.runs.own_files import SUMMARY, UNFINISHED
+from hf_ttseval.runs.records import CaseResult
 from hf_ttseval.runs.summary import RUN_FORMAT
+from hf_ttseval.signature import GIVEN
 
 #: The summary entries that tell one run from another.
 IDENTITY = ("list", "ground_truth", "audio_dir", "audio_digest", "limit", "shard", "milestone", "meta", "signatures")
-_UNFINISHED = ".unfinished"
 
 
 @contextlib.contextmanager
 def measurements_for(folder: Path | None, cache: bool) -> Iterator[Store]:
-    """Where a run keeps its measurements. Without the cache they wait in its folder, so that a killed run resumes."""
+    """Hold a run's folder, and give the store of its measurements.
+
+    Without the cache they wait in the folder, so that a killed run resumes.
+    """
     if folder is None:
         yield DiskStore() if cache else {}
         return
-    unfinished = folder / _UNFINISHED
-    try:
-        yield DiskStore() if cache else DiskStore(unfinished)
+    unfinished = folder / UNFINISHED
+    with sole_writer(folder):
+        if unfinished.exists() and not (unfinished / "README").is_file() and any(unfinished.rglob("*")):
+            raise InputError(f"{unfinished} is not a run's, and a run needs that name. Choose another --out.")
+        resumed = (unfinished / "README").is_file()
+        write_file(unfinished / "README", "Run the same command again to finish this run.\n")
+        try:
+            yield DiskStore() if cache else DiskStore(unfinished)
+        except BaseException:
+            # A run that was refused before it had measured anything leaves nothing behind.
+            if not resumed and {entry.name for entry in unfinished.iterdir()} <= {"README", "audio"}:
+                shutil.rmtree(unfinished, ignore_errors=True)
+            raise
         shutil.rmtree(unfinished, ignore_errors=True)
-    finally:
-        # A run that was refused before it had measured anything leaves nothing behind.
-        if unfinished.is_dir() and {entry.name for entry in unfinished.iterdir()} <= {"README", "audio"}:
-            shutil.rmtree(unfinished, ignore_errors=True)
-            with contextlib.suppress(OSError):
-                folder.rmdir()
 
 
-def mark_unfinished(folder: Path) -> None:
-    """Also stops a run on a read-only folder now, not after an hour."""
-    write_file(folder / _UNFINISHED / "README", "Run the same command again to finish this run.\n")
-
-
-def refuse_other_run(folder: Path, identity: Mapping[str, Any]) -> None:
+def refuse_other_run(folder: Path, identity: Mapping[str, Any], rows: Sequence[CaseResult] = ()) -> None:
     """Stop if `folder` holds results that a run with these summary entries would not simply bring up to date."""
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"--out: {folder} is a file, not a folder.")
-    if not (folder / SUMMARY).exists():
+    if not (earlier := stored_object(folder / SUMMARY)):
         return
-    try:
-        earlier = read_json(folder / SUMMARY)
-        check_format(earlier, RUN_FORMAT, folder / SUMMARY)
-    except InputError:
-        earlier = {}
     differing = [key for key, value in identity.items() if earlier.get(key) != value]
-    if earlier.get("limit") and (identity.get("limit") or math.inf) > earlier["limit"]:
+    if isinstance(earlier.get("limit"), int) and (identity.get("limit") or math.inf) > earlier["limit"]:
         differing = [key for key in differing if key != "limit"]  # a trial on a few cases may grow
-    if differing:
+    if differing == ["signatures"] and _has_these_transcripts(folder, earlier, identity, rows):
+        differing = []
+    if differing or earlier["format"] > RUN_FORMAT:
         raise InputError(
-            f"{folder} holds another run (it differs in: {', '.join(differing)}). "
+            f"{folder} holds another run (it differs in: {', '.join(differing or ['format'])}). "
             "Choose another --out, or pass --overwrite to replace it."
         )
+
+
+def _has_these_transcripts(
+    folder: Path, earlier: Mapping[str, Any], identity: Mapping[str, Any], rows: Sequence[CaseResult]
+) -> bool:
+    """For a run whose signature does not name its given transcripts, as the first release's do not."""
+    unnamed = {name: re.sub(rf"\|{GIVEN}:\w+", "", signature) for name, signature in identity["signatures"].items()}
+    if earlier.get("signatures") != unnamed:
+        return False
+    heard = {row.id: row.get("hypothesis") for row in load_run(folder).rows if not row.error}
+    return all(heard.get(row.id, row.get("hypothesis")) == row.get("hypothesis") for row in rows)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from hf_ttseval.errors import InputError
 from hf_ttseval.files import PathLike, check_format, read_json, read_jsonl, to_json, to_jsonl, write_files
+from hf_ttseval.runs.own_files import RESULTS, SUMMARY, refuse_foreign_files, remove_stale_report
 from hf_ttseval.runs.records import CaseResult, Summary, field_names
 from hf_ttseval.runs.summary import RUN_FORMAT, row_flags
 from hf_ttseval.scorers.metric import Metric
@@ -16,7 +17,6 @@ from hf_ttseval.signature import Signature
 if TYPE_CHECKING:
     import pandas
 
-RESULTS, SUMMARY = "results.jsonl", "summary.json"
 _NEEDED = ("count", "failed", "metrics", "signature_fields", "list")
 
 
@@ -87,7 +87,7 @@ class Run:
         """
         numbers: dict[str, Any] = {}
         for name in self.metrics:
-            low, high = self.summary.intervals.get(name) or (None, None)
+            low, high = (self.summary.intervals or {}).get(name) or (None, None)
             numbers |= {name: self[name], f"{name}_low": low, f"{name}_high": high}
             numbers[f"{name}_nulls"] = self.nulls(name) or None
         numbers |= {name: self[name] for name in ("count", "failed", "audio_seconds")}
@@ -99,15 +99,18 @@ class Run:
         return pandas.DataFrame(self.rows)
 
     def save(self, folder: PathLike) -> "Run":
+        """Write its two files, replacing only those of an earlier run."""
+        refuse_foreign_files(folder := Path(folder).expanduser())
         write_files(folder, {RESULTS: to_jsonl(self.rows), SUMMARY: to_json(self.summary)})
-        return Run(self.summary, self.rows, Path(folder))
+        remove_stale_report(folder)
+        return Run(self.summary, self.rows, folder)
 
     def _scorer_of(self, label: str) -> str:
         return (self.summary.signatures or {}).get(label, label).partition("|")[0]
 
     def _signature_fields(self) -> Mapping[str, Mapping[str, str]]:
         # Acting scores have one signature, whose fields stand at the top.
-        fields = self.summary.signature_fields
+        fields: Any = self.summary.signature_fields
         is_flat = any(isinstance(each, str) for each in fields.values())
         return dict.fromkeys(self.summary.signatures or (), fields) if is_flat else fields
 
@@ -121,13 +124,19 @@ def load_run(source: PathLike | Run) -> Run:
     if not (folder / SUMMARY).is_file():
         raise InputError(f"{folder} is not a finished run: it has no {SUMMARY}. Run `ttseval score --out {folder}`.")
     run = Run(_read_summary(folder), [], folder)
+    if not run.metrics or any(
+        name != each.name or each.scorer not in run.signatures for name, each in run.metrics.items()
+    ):
+        raise InputError(f"{folder / SUMMARY}: its metrics and signatures do not match. Score it again.")
     columns = {column for metric in run.metrics.values() for column in metric.columns}
     for number, record in read_jsonl(folder / RESULTS, max_bytes=math.inf):
         row = CaseResult(record)
-        if damaged := row.first_damaged(("id", "text"), ("error", "flags")) or _not_a_number(row, columns):
+        if damaged := row.first_damaged(("id", "text"), field_names(CaseResult)) or _not_a_number(row, columns):
             raise InputError(f"{folder / RESULTS}, line {number}: '{damaged}' is missing or damaged. Score it again.")
         run.rows.append(row)
-    if len(run.rows) != run["count"]:
+    if len({row.id for row in run.rows}) < len(run.rows):
+        raise InputError(f"{folder / RESULTS} holds a case twice. Score it again.")
+    if len(run.rows) != run["count"] or not run.rows:
         raise InputError(f"{folder / RESULTS} has {len(run.rows)} cases, not {run['count']}. Score it again.")
     return run
 
@@ -136,7 +145,7 @@ def _read_summary(folder: Path) -> Summary:
     document = read_json(folder / SUMMARY)
     check_format(document, RUN_FORMAT, folder / SUMMARY)
     summary = Summary(document)
-    if "measurements.jsonl" in summary.get("files", ()) and "metrics" not in summary:
+    if "reward_version" in summary and "metrics" not in summary:
         raise InputError(
             f"{folder} holds acting scores without intervals. Add them, with no model, by "
             f"`ttseval acting score {folder / 'measurements.jsonl'} --out DIR` and the same options."
@@ -145,6 +154,9 @@ def _read_summary(folder: Path) -> Summary:
         raise InputError(f"{folder / SUMMARY} is not the summary of a scored list: it has no '{missing[0]}'.")
     if damaged := summary.first_damaged(_NEEDED, field_names(Summary)) or _not_a_number(summary, summary.metrics):
         raise InputError(f"{folder / SUMMARY}: '{damaged}' is missing or damaged. Score it again.")
+    with_value: list[Any] = [each for each in (summary.intervals or {}).values() if each is not None]
+    if any(len(ends) != 2 for ends in [*with_value, summary.shard or [1, 1]]):
+        raise InputError(f"{folder / SUMMARY}: its intervals or shard are damaged. Score it again.")
     return summary
 
 

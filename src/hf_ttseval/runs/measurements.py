@@ -21,6 +21,8 @@ class Measurements:
     def __init__(self, instruments: Instruments, store: Store) -> None:
         self._instruments, self._store = instruments, store
         self._faults: dict[Key, Fault] = {}
+        self._made: set[Key] = set()
+        self._distrusted: set[Key] = set()
 
     def complete(self, checked: Sequence[CheckedCase], measure: Measurer, progress: Progress, stage: str) -> None:
         """Measure what is not stored yet. No model is loaded if nothing is."""
@@ -30,6 +32,7 @@ class Measurements:
         progress(stage, done := 0, len(jobs))
         for count, values in measure(jobs, needed):
             for key, value in values.items():
+                self._made.add(key)
                 if isinstance(value, Fault):
                     self._faults[key] = value
                 else:
@@ -47,13 +50,19 @@ class Measurements:
             found.append(Measured(job.audio.facts, None if value == _MEASURED_NONE else value))
         return found
 
+    def distrust(self, checked: CheckedCase, name: str) -> bool:
+        """Have `complete` make again what an earlier run stored for this case. Returns whether there was any."""
+        keys = set() if name in checked.faults else {key for _, key in _wanted(checked, self._instruments[name])}
+        self._distrusted |= keys - self._made
+        return bool(keys - self._made)
+
     def _plan(self, checked: Sequence[CheckedCase]) -> list[Job]:
         """Equal samples, such as a prompt that many cases share, are measured once."""
         jobs: dict[tuple[str, ...], Job] = {}
         for each in checked:
             for name, instrument in self._instruments.items():
                 for wanted, key in () if name in each.faults else _wanted(each, instrument):
-                    if self._store.get(key) is None:
+                    if key not in self._made and (key in self._distrusted or self._store.get(key) is None):
                         job = jobs.setdefault((wanted.audio.facts.sha256, *_context(wanted)), wanted)
                         job.text = job.text or wanted.text
                         if key not in job.keys.values():  # two instances may differ only in how they score

@@ -8,19 +8,31 @@ from hf_ttseval.files import sha256_json
 from hf_ttseval.runs.folder import Run
 from hf_ttseval.runs.summary import aggregate
 from hf_ttseval.scorers.registry import scorer_class
+from hf_ttseval.signature import GIVEN, Signature
 
 _SAME_IN_ALL = ("ground_truth", "limit", "milestone", "meta")
 
 
 def merge_runs(shards: Sequence[Run]) -> Run:
     """The run that scoring the whole list at once would have given."""
-    first, *others = in_order(shards)
+    first, *others = in_order(shards, may_differ=[GIVEN])
     rows = [row for run in (first, *others) for row in run.rows]
     kinds = {name: scorer_class(signature.name) for name, signature in first.signatures.items()}
     whole = {**aggregate(rows, list(first.metrics.values()), kinds), "shard": None}
+    signatures = {name: _joined([run.signatures[name] for run in (first, *others)]) for name in kinds}
+    whole["signatures"] = {name: str(signature) for name, signature in signatures.items()}
+    whole["signature_fields"] = {name: dict(signature.fields) for name, signature in signatures.items()}
     if first.summary.audio_digest:
         whole["audio_digest"] = sha256_json([run.summary.audio_digest for run in (first, *others)])
     return Run({**first.summary, **whole}, rows)
+
+
+def _joined(signatures: Sequence[Signature]) -> Signature:
+    """Each shard may have been given its own transcripts."""
+    given = [each.fields[GIVEN] for each in signatures if GIVEN in each.fields]
+    if len(set(given)) <= 1:
+        return max(signatures, key=lambda each: len(each.fields))
+    return Signature(signatures[0].name, {**signatures[0].fields, GIVEN: sha256_json(given)[:12]})
 
 
 def in_order(shards: Sequence[Run], may_differ: Collection[str] = ()) -> list[Run]:
@@ -31,13 +43,13 @@ def in_order(shards: Sequence[Run], may_differ: Collection[str] = ()) -> list[Ru
         _check_alike(shards[0], run, may_differ)
     _check_complete(shards)
     cases = sorted((row.id, row.text) for run in shards for row in run.rows)
-    if not shards[0]["limit"] and sha256_json(cases) != shards[0]["list"]["digest"]:
+    if not shards[0].summary.limit and sha256_json(cases) != shards[0]["list"].get("digest"):
         raise InputError("Together the shards do not hold the list's cases. Was the list reordered between them?")
     return sorted(shards, key=lambda run: run["shard"])
 
 
 def _check_alike(first: Run, run: Run, may_differ: Collection[str]) -> None:
-    if not run["shard"]:
+    if not run.summary.shard:
         raise InputError(f"{run.name} is not a shard: it was scored without --shard.")
     if run.signatures.keys() != first.signatures.keys():
         raise InputError(
@@ -48,10 +60,14 @@ def _check_alike(first: Run, run: Run, may_differ: Collection[str]) -> None:
         for name, signature in first.signatures.items()
         for difference in signature.without(may_differ).differences(run.signatures[name].without(may_differ))
     ]
-    differences += [f"{key}: {first[key]} against {run[key]}" for key in _SAME_IN_ALL if first[key] != run[key]]
-    if first["audio_dir"] != run["audio_dir"]:
-        differences.append(f"audio: {first['audio_dir']} against {run['audio_dir']}")
-    if first["list"]["digest"] != run["list"]["digest"]:
+    differences += [
+        f"{key}: {first.summary.get(key)} against {run.summary.get(key)}"
+        for key in _SAME_IN_ALL
+        if first.summary.get(key) != run.summary.get(key)
+    ]
+    if first.summary.audio_dir != run.summary.audio_dir:
+        differences.append(f"audio: {first.summary.audio_dir} against {run.summary.audio_dir}")
+    if first["list"].get("digest") != run["list"].get("digest"):
         differences.append("the cases or texts of the list")
     if first["shard"][1] != run["shard"][1]:
         differences.append(f"number of shards: {first['shard'][1]} against {run['shard'][1]}")

@@ -1,6 +1,5 @@
 """From cases and clips to result rows. Every command and every `evaluate` module comes through here."""
 
-import hashlib
 import logging
 import math
 from collections.abc import Callable, Sequence
@@ -14,6 +13,7 @@ from hf_ttseval.progress import Progress, no_progress
 from hf_ttseval.runs.jobs import Measurer, clip_fault, measure_here
 from hf_ttseval.runs.measurements import Measurements
 from hf_ttseval.runs.preflight import CheckedCase, Fault, check_cases, describe_failures, refuse_failures
+from hf_ttseval.runs.prompts import prompt_namer
 from hf_ttseval.runs.records import CaseResult, Summary, field_names
 from hf_ttseval.scorers.base import Measured, Row
 from hf_ttseval.scorers.instance import Instance, prefixed
@@ -32,17 +32,30 @@ def score_cases(
     measure: Measurer = measure_here,
     progress: Progress = no_progress,
     before_measuring: Callable[[], Any] = lambda: None,
+    name_prompt: Callable[[Clip], str] | None = None,
 ) -> list[CaseResult]:
     """A row for each case, in order. No model is loaded unless `store` lacks a measurement."""
     columns = _metric_columns(scorers)
     instruments = {each.name: each.scorer for each in scorers}
     checked = check_cases(cases, clips, instruments, store, progress)
     if not allow_failed:
-        refuse_failures(checked, allow_flag)
+        refuse_failures(checked, allow_flag, lambda failed: _floors(failed, scorers))
     before_measuring()
     measurements = Measurements(instruments, store)
     measurements.complete(checked, measure, progress, "Scoring")
-    rows = [_row(each, clip, scorers, columns, measurements) for each, clip in zip(checked, clips, strict=True)]
+    scored = [{each.name: _score(each, case, columns[each.name], measurements) for each in scorers} for case in checked]
+    # A stored measurement that cannot be scored may be damaged, so it is made again before its case fails.
+    doubted = [
+        (case, values, each)
+        for case, values in zip(checked, scored, strict=True)
+        for each in scorers
+        if isinstance(values[each.name], Fault) and measurements.distrust(case, each.name)
+    ]
+    measurements.complete([case for case, _, _ in doubted], measure, progress, "Scoring again")
+    for case, values, each in doubted:
+        values[each.name] = _score(each, case, columns[each.name], measurements)
+    name_prompt = name_prompt or prompt_namer(cases)
+    rows = [_row(*case, scorers, columns, name_prompt) for case in zip(checked, clips, scored, strict=True)]
     if not allow_failed:
         report_scorer_failures(checked, allow_flag)
     return rows
@@ -55,6 +68,15 @@ def report_scorer_failures(checked: Sequence[CheckedCase], allow_flag: str) -> N
         if 2 * failed > len(checked):
             raise UnusableCases(causes, f"Mend the scorer, or pass {allow_flag} to count them with the worst score.")
         logger.warning("%s\nThey count as failed, and are tried again on the next run.", causes)
+
+
+def _floors(failed: CheckedCase, scorers: Sequence[Instance]) -> str:
+    """What such a case would count as, in words."""
+    shown = []
+    for each in scorers:
+        if each.name in failed.faults and (own := [metric for metric in each.scorer.metrics() if not metric.corpus]):
+            shown.append(f"{own[0].label} {own[0].show(each.scorer.floor(failed.case).get(own[0].name))}")
+    return f"score them as {', '.join(dict.fromkeys(shown))}" if shown else "count them as failed"
 
 
 def _metric_columns(scorers: Sequence[Instance]) -> dict[str, list[str]]:
@@ -73,15 +95,16 @@ def _metric_columns(scorers: Sequence[Instance]) -> dict[str, list[str]]:
 def _row(
     checked: CheckedCase,
     clip: Clip | None,
+    scored: dict[str, Row | Fault],
     scorers: Sequence[Instance],
     columns: dict[str, list[str]],
-    measurements: Measurements,
+    name_prompt: Callable[[Clip], str],
 ) -> CaseResult:
     case, facts = checked.case, checked.audio and checked.audio.facts
     row = CaseResult(id=case.id, text=case.text)
     flags = ["silent"] if facts and facts.silent else []
     for each in scorers:
-        values = checked.faults.get(each.name) or _score(each, checked, columns[each.name], measurements)
+        values = scored.pop(each.name)
         if isinstance(values, Fault):
             checked.faults[each.name], values = values, _plain(each.scorer.floor(case))
         flags += [flag if flag == _truncated(each) else each.prefix + flag for flag in values.pop("flags", [])]
@@ -98,7 +121,7 @@ def _row(
         "flags": flags,
         "lang": case.lang,
         "speaker": case.speaker,
-        "prompt_id": _prompt_id(case.prompt_audio),
+        "prompt_id": name_prompt(case.prompt_audio) if case.prompt_audio else None,
         "prompt_text": case.prompt_text,
         "prompt_audio": _path(case.prompt_audio),
         "prompt_sha256": checked.prompt.facts.sha256 if checked.prompt else None,
@@ -113,19 +136,20 @@ def _row(
 
 def _score(instance: Instance, checked: CheckedCase, columns: list[str], measurements: Measurements) -> Row | Fault:
     scorer = instance.scorer
-    if isinstance(measured := measurements.of(checked, instance.name), Fault):
+    if isinstance(measured := checked.faults.get(instance.name) or measurements.of(checked, instance.name), Fault):
         return measured
     heard: list[Measured | None] = [*measured, None, None]
     try:
-        values = _plain(scorer.score(checked.case, heard[0], heard[1]))
+        silent = checked.audio is not None and checked.audio.facts.silent
+        values = _plain((scorer.score_silence if silent else scorer.score)(checked.case, heard[0], heard[1]))
     except Exception as error:  # another package's scorer can fail in any way
         return Fault(f"{instance.name}: {clip_fault(error).cause}")
     for column in columns:
         if not isinstance(value := values.get(column, "nothing"), int | float | None):
-            raise InputError(f"The scorer {scorer.name} must give a number or None as '{column}', not {value!r:.40}.")
+            return Fault(f"{instance.name}: its {column} must be a number or None, and is {value!r:.40}")
         if value is not None and not math.isfinite(value):
             return Fault(f"{instance.name}: its {column} is {value}")
-    if measured and scorer.hears_seconds and max(each.facts.seconds for each in measured) > scorer.hears_seconds:
+    if measured and max(each.facts.seconds for each in measured) > (scorer.window(checked.case) or math.inf):
         values["flags"] = [_truncated(instance), *values.get("flags", [])]
     return values
 
@@ -141,12 +165,3 @@ def _plain(values: Row) -> Row:
 
 def _path(clip: Clip | None) -> str | None:
     return str(clip.path) if clip and clip.path else None
-
-
-def _prompt_id(prompt: Clip | None) -> str | None:
-    """Equal for the cases that share a prompt, on any machine."""
-    if prompt is None:
-        return None
-    if prompt.path:
-        return f"{prompt.path.parent.name}/{prompt.path.name}"
-    return hashlib.sha256(prompt.data or b"").hexdigest()[:16]

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cache
 
@@ -84,10 +84,10 @@ def check_cases(
     return checked
 
 
-def refuse_failures(checked: Sequence[CheckedCase], allow_flag: str) -> None:
-    """Stop if any case has failed."""
-    if any(each.faults for each in checked):
-        remedy = f"Mend them and run again, or pass {allow_flag} to count them with the worst score."
+def refuse_failures(checked: Sequence[CheckedCase], allow_flag: str, fate: Callable[[CheckedCase], str]) -> None:
+    """Stop if any case has failed. `fate` says what `allow_flag` would do with such a case."""
+    if failed := next((each for each in checked if each.faults), None):
+        remedy = f"Mend them and run again, or pass {allow_flag} to {fate(failed)}."
         raise UnusableCases(describe_failures(checked, "cannot be scored"), remedy)
 
 

@@ -64,6 +64,11 @@ class MetricInfo(TypedDict):
     label: str
     scorer: str
     higher_is_better: bool
+    percent: NotRequired[bool]
+    numerator: NotRequired[str | None]
+    denominator: NotRequired[str | None]
+    unit: NotRequired[str]
+    corpus: NotRequired[bool]
 
 
 class Summary(Record):
@@ -82,7 +87,7 @@ class Summary(Record):
     flagged: dict[str, builtins.list[str]]
     metrics: dict[str, MetricInfo]
     signatures: dict[str, str]
-    signature_fields: dict[str, Any]
+    signature_fields: dict[str, dict[str, str]] | dict[str, str]
     list: ListInfo
     ground_truth: bool
     audio_dir: str | None

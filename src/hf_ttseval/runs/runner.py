@@ -10,10 +10,13 @@ from hf_ttseval.files import PathLike, as_json
 from hf_ttseval.lists.case import CaseList
 from hf_ttseval.lists.language import list_language
 from hf_ttseval.progress import Progress, no_progress
-from hf_ttseval.runs.destination import IDENTITY, mark_unfinished, measurements_for, refuse_other_run
+from hf_ttseval.runs.destination import IDENTITY, measurements_for, refuse_other_run
 from hf_ttseval.runs.folder import Run
 from hf_ttseval.runs.jobs import Measurer, fetch_all, measure_here
+from hf_ttseval.runs.own_files import refuse_foreign_files
 from hf_ttseval.runs.pipeline import score_cases
+from hf_ttseval.runs.prompts import prompt_namer
+from hf_ttseval.runs.records import CaseResult
 from hf_ttseval.runs.selection import Selection
 from hf_ttseval.runs.sources import AudioSource, find_audio
 from hf_ttseval.runs.summary import provenance, summarize
@@ -57,13 +60,13 @@ def run_list(
     entries = {**selection.describe(cases), **found.entries, "milestone": milestone, "meta": as_json(meta or {})}
     folder = None if out is None else Path(out).expanduser()
 
-    def claim_folder() -> None:
+    def claim_folder(rows: Sequence[CaseResult] = ()) -> None:
         identity = {**entries, "signatures": _signatures(scorers)}
         if folder and not overwrite:
-            refuse_other_run(folder, {key: identity[key] for key in IDENTITY})
-        if folder:
-            mark_unfinished(folder)
+            refuse_other_run(folder, {key: identity[key] for key in IDENTITY}, rows)
 
+    if folder:
+        refuse_foreign_files(folder, report=True)
     with measurements_for(folder, cache) as store:
         rows = score_cases(
             selection.of(cases.cases),
@@ -74,11 +77,12 @@ def run_list(
             measure=measure,
             progress=progress,
             before_measuring=claim_folder,
+            name_prompt=prompt_namer(cases.cases),
         )
         run = Run({**summarize(rows, scorers), **entries, **provenance()}, rows)
         if folder is None:
             return run
-        claim_folder()  # another run may have finished here meanwhile
+        claim_folder(rows)
         return run.save(folder)
 
 

@@ -45,7 +45,7 @@ def aggregate(rows: Sequence[Row], metrics: Sequence[Metric], kinds: Mapping[str
         **{each.name: _of_corpus(each, figures) if each.corpus else each.aggregate(rows) for each in metrics},
         "nulls": {name: count for name, count in nulls.items() if count},
         **summary_intervals(rows, metrics),
-        "audio_seconds": sum(row["audio_seconds"] or 0 for row in rows),
+        "audio_seconds": sum(row.get("audio_seconds") or 0 for row in rows),
         "flagged": flagged_ids(rows),
     }
     return entries | {name: value for name, value in figures.items() if name not in entries}

@@ -42,6 +42,14 @@ class Scorer(Instrument):
         `clip` and `prompt` are given as `needs_audio` and `needs_prompt` ask. An exception or NaN fails the case.
         """
 
+    def score_silence(self, case: Case, clip: Measured | None, prompt: Measured | None) -> Row:
+        """`score` for a case whose audio is silent."""
+        return self.score(case, clip, prompt)
+
+    def window(self, case: Case) -> int | None:
+        """`hears_seconds` for one case."""
+        return self.hears_seconds
+
     @abstractmethod
     def floor(self, case: Case) -> Row:
         """The values of a failed case."""

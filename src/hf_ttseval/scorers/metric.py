@@ -73,5 +73,11 @@ class Metric:
         sign = "+" if signed else ""
         return f"{100 * value:{sign}.2f}%" if self.percent else f"{value:{sign}.3f} {self.unit}".rstrip()
 
+    def explain_interval(self, ends: Sequence[float] | None) -> str:
+        """A score's interval, or why it has none."""
+        if ends:
+            return self.show_interval(ends)
+        return "none for a corpus value" if self.corpus else "too few cases, or all alike"
+
     def show_interval(self, ends: Sequence[float | None] | None, signed: bool = False) -> str:
         return " to ".join(self.show(end, signed) for end in ends or () if end is not None) or NO_VALUE

@@ -1,68 +1,32 @@
 """Word and character error rates."""
 
 from collections.abc import Mapping, Sequence
-from functools import cached_property, partial
-from typing import Any, Literal
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
 
-from pydantic import model_validator
-
-from hf_ttseval.audio import Audio
-from hf_ttseval.errors import InputError, unknown_name
-from hf_ttseval.files import PathLike
 from hf_ttseval.lists.case import Case
-from hf_ttseval.options import Options, option
-from hf_ttseval.recognisers.base import AsrSource, Hearing, Recogniser
+from hf_ttseval.lists.language import language_code
+from hf_ttseval.recognisers.base import Hearing, Recogniser
 from hf_ttseval.recognisers.given import GivenTranscripts
 from hf_ttseval.recognisers.registry import open_recogniser
 from hf_ttseval.recognisers.whisper.family import DECODINGS
 from hf_ttseval.scorers.base import ClipFacts, Measured, Metric, Row, Scorer
+from hf_ttseval.scorers.instrument import Sample
 from hf_ttseval.scorers.options import ScorerOptions
 from hf_ttseval.scorers.protocols import PROTOCOLS, choose_protocol
+from hf_ttseval.scorers.wer_options import WerOptions
 from hf_ttseval.text.edits import count_edits
 from hf_ttseval.text.rules import text_rules
 
 _RUNAWAY_INSERTIONS = 10
-_WHO_HEARS = {"asr", "transcripts", "decoding"}
-# `signature_fields` signs what these come to.
-_of_protocol = partial(option, None, signed=False, flag="NAME", role="protocol")
-
-
-class WerOptions(Options):
-    asr: AsrSource | None = option(
-        None,
-        "The recogniser: a model's name or folder, a server's URL, or file.py:function. By default whisper-large-v3.",
-        signed=False,
-        flag="MODEL",
-    )
-    protocol: str | None = _of_protocol(f"For WER: {', '.join(PROTOCOLS)}; by default the language's.")
-    decoding: str | None = _of_protocol(f"How Whisper runs, in place of the protocol's: {', '.join(DECODINGS)}.")
-    text_rules: PathLike | None = _of_protocol("Text rules in place of the protocol's.", flag="NAME|FILE")
-    aggregate: Literal["pooled", "mean"] | None = _of_protocol("pooled or mean, in place of the protocol's.")
-    transcripts: PathLike | Mapping[Any, Any] | None = option(
-        None, "Another recogniser's output, in place of --asr.", signed=False, flag="FILE", role="input"
-    )
-
-    @model_validator(mode="after")
-    def _agree(self) -> "WerOptions":
-        for name, known in {"protocol": PROTOCOLS.keys(), "decoding": DECODINGS.keys()}.items():
-            if (value := getattr(self, name)) and value not in known:
-                raise unknown_name(name, value, known)
-        if self.transcripts is not None and (self.asr or self.decoding):
-            raise InputError(
-                f"Give either transcripts or {'asr' if self.asr else 'decoding'}: with transcripts, nothing is heard. "
-                "For both, add an instance: --metrics wer,given=wer --scorer-option given.transcripts=FILE"
-            )
-        return self
-
-    @classmethod
-    def inherited(cls, shared: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]:
-        """An instance with a recogniser of its own takes nothing that was meant for the run's."""
-        displaced = _WHO_HEARS if own.keys() & {"asr", "transcripts"} else set()
-        return {name: value for name, value in super().inherited(shared, own).items() if name not in displaced}
 
 
 class WerScorer(Scorer):
-    """Edits between the target text and what was heard, per target word and per character; 0 is best, uncapped."""
+    """Edits between the target text and what was heard, per target word and per character; 0 is best, uncapped.
+
+    On a list that mixes languages, each case is heard and counted in its own, and `wer_<lang>` is that language's rate.
+    """
 
     name = "wer"
     Config = WerOptions
@@ -70,27 +34,12 @@ class WerScorer(Scorer):
 
     def __init__(self, options: ScorerOptions) -> None:
         super().__init__(options)
-        config, self.lang = self.config, options.lang or "en"
-        self.protocol = choose_protocol(
-            config.protocol, self.lang, config.decoding, config.text_rules, config.aggregate
-        )
-        self.rules = text_rules(self.protocol.text_rules, self.lang)
-        self.given = None if config.transcripts is None else GivenTranscripts(config.transcripts)
-        self.needs_audio = self.given is None
-
-    @cached_property
-    def recogniser(self) -> Recogniser:
-        """Opened late, since knowing its family may take a download."""
-        config, run = self.config, self.options
-        return open_recogniser(
-            Hearing(
-                config.asr, self.lang, config.decoding, self.protocol.decoding, run.device, run.precision, run.plain
-            )
-        )
-
-    @cached_property
-    def hears_seconds(self) -> int | None:  # type: ignore[override]
-        return None if self.given else self.recogniser.window_seconds
+        self._given = None if self.config.transcripts is None else GivenTranscripts(self.config.transcripts)
+        self.needs_audio = self._given is None
+        self._languages = {lang: _Language(lang, self.config, options) for lang in (options.lang or "en").split("+")}
+        self._mixed = len(self._languages) > 1
+        aggregates = {each.protocol.aggregate for each in self._languages.values()}
+        self._aggregate = aggregates.pop() if len(aggregates) == 1 else "pooled"
 
     @classmethod
     def gate_settings(cls, settings: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -100,49 +49,80 @@ class WerScorer(Scorer):
         return {"decoding": "greedy", **settings} if beam else settings
 
     def metrics(self) -> list[Metric]:
-        return _rates(self.protocol.aggregate)
+        by_language = [
+            replace(rate, name=f"wer_{lang}", label=f"WER in {lang}", numerator=rate.numerator and f"word_edits_{lang}")
+            for lang, each in self._languages.items()
+            for rate in _rates(each.protocol.aggregate)[:1]
+        ]
+        return _rates(self._aggregate) + by_language * self._mixed
 
     def signature_fields(self) -> dict[str, str]:
-        return {
-            "protocol": self.protocol.name,
-            **(self.given or self.recogniser).signature_fields(),
-            "lang": self.lang,
-            "text": self.rules.label,
-            "aggregate": self.protocol.aggregate,
-            "v": "1",
+        fields = {
+            lang: {
+                "protocol": each.protocol.name,
+                **(self._given or each.recogniser).signature_fields(),
+                "lang": self.options.lang or "en",
+                "text": each.rules.label,
+                "aggregate": each.protocol.aggregate,
+                "v": "1",
+            }
+            for lang, each in self._languages.items()
         }
+        keys = dict.fromkeys(key for own in fields.values() for key in own)
+        return {key: _by_language({lang: own.get(key, "none") for lang, own in fields.items()}) for key in keys}
 
     def measurement_identity(self, facts: ClipFacts) -> str:
-        return f"transcript-1 {self.recogniser.identity(facts.rate, facts.seconds)}"
+        identities = (each.recogniser.identity(facts.rate, facts.seconds) for each in self._languages.values())
+        return " ".join(["transcript-1", *identities])
 
     def fetch(self) -> None:
-        if self.needs_audio:
-            self.recogniser.fetch()
+        for each in self._languages.values() if self.needs_audio else ():
+            each.recogniser.fetch()
 
     def load(self) -> Any:
-        return self.recogniser.load()
+        return [each.recogniser.load() for each in self._languages.values()]
+
+    def window(self, case: Case) -> int | None:
+        return self._language(self.question(case)).recogniser.window_seconds
+
+    def question(self, case: Case) -> str | None:
+        return language_code(case.lang or "") if self._mixed else None
 
     def objection(self, case: Case) -> str | None:
-        if self.rules.needs_words and not self.rules.tokens(case.text):
-            return f"its text has no words under the {self.rules.label} rules, which upstream cannot score"
-        if self.given and self.given.of_case(case.id) is None:
+        rules = self._language(self.question(case)).rules
+        if rules.needs_words and not rules.tokens(case.text):
+            return f"its text has no words under the {rules.label} rules, which upstream cannot score"
+        if self._given and self._given.of_case(case.id) is None:
             return "no transcript"
         return None
 
-    def measure(self, clips: Sequence[Audio], texts: Sequence[str]) -> list[Any]:
-        return self.recogniser.transcribe(clips, texts)
+    def measure_samples(self, samples: Sequence[Sample]) -> list[Any]:
+        heard: dict[int, str] = {}
+        for lang in dict.fromkeys(sample.question for sample in samples):
+            own = {index: sample for index, sample in enumerate(samples) if sample.question == lang}
+            clips, texts = [each.audio for each in own.values()], [each.text for each in own.values()]
+            heard.update(zip(own, self._language(lang).recogniser.transcribe(clips, texts), strict=True))
+        return [heard[index] for index in range(len(samples))]
 
     def score(self, case: Case, clip: Measured | None, prompt: Measured | None) -> Row:
-        transcript = self.given.of_case(case.id) if self.given else clip and clip.value
+        transcript = self._given.of_case(case.id) if self._given else clip and clip.value
         assert isinstance(transcript, str)
-        invented = clip is not None and clip.facts.silent and self.rules.silence_says_nothing
-        return {"hypothesis": transcript, **self._compare(case.text, "" if invented else transcript)}
+        return {"hypothesis": transcript, **self._count(case, transcript)}
+
+    def score_silence(self, case: Case, clip: Measured | None, prompt: Measured | None) -> Row:
+        """Only upstream's rules credit what a recogniser invents for silence, and none credit a given transcript."""
+        values = self.score(case, clip, prompt)
+        says_nothing = self._given or self._language(self.question(case)).rules.silence_says_nothing
+        return values | self._count(case, "") if says_nothing else values
 
     def floor(self, case: Case) -> Row:
-        return {"hypothesis": "", **self._compare(case.text, ""), "wer": 1.0, "cer": 1.0}
+        return {"hypothesis": "", **self._count(case, "", wer=1.0, cer=1.0)}
 
     def settings(self) -> dict[str, Any]:
-        return {"protocol": self.protocol.name, "normalization": self.rules.label}
+        return {
+            "protocol": _by_language({lang: each.protocol.name for lang, each in self._languages.items()}),
+            "normalization": _by_language({lang: each.rules.label for lang, each in self._languages.items()}),
+        }
 
     @classmethod
     def summarize(cls, rows: Sequence[Row]) -> dict[str, Any]:
@@ -154,7 +134,33 @@ class WerScorer(Scorer):
             "error_free_fraction": sum(row["wer"] == 0 for row in rows) / len(rows),
         }
 
-    def _compare(self, text: str, transcript: str) -> Row:
+    def _language(self, lang: str | None) -> "_Language":
+        return self._languages[lang] if lang else next(iter(self._languages.values()))
+
+    def _count(self, case: Case, transcript: str, **fixed: float) -> Row:
+        own = self.question(case)
+        values = self._language(own).compare(case.text, transcript) | fixed
+        for lang in self._languages if self._mixed else ():
+            values |= {f"{name}_{lang}": values[name] if lang == own else None for name in ("wer", "word_edits")}
+        return values
+
+
+class _Language:
+    """How one language is heard and counted."""
+
+    def __init__(self, lang: str, config: WerOptions, run: ScorerOptions) -> None:
+        self.protocol = choose_protocol(config.protocol, lang, config.decoding, config.text_rules, config.aggregate)
+        self.rules = text_rules(self.protocol.text_rules, lang)
+        self._hearing = Hearing(
+            config.asr, lang, config.decoding, self.protocol.decoding, run.device, run.precision, run.plain
+        )
+
+    @cached_property
+    def recogniser(self) -> Recogniser:
+        """Opened late, since knowing its family may take a download."""
+        return open_recogniser(self._hearing)
+
+    def compare(self, text: str, transcript: str) -> Row:
         target, heard = self.rules.tokens(text), self.rules.hypothesis_tokens(transcript)
         words, characters = count_edits(target, heard), count_edits("".join(target), "".join(heard))
         return {
@@ -171,6 +177,12 @@ class WerScorer(Scorer):
             "hypothesis_normalized": " ".join(heard),
             "flags": ["runaway"] if words.insertions >= max(_RUNAWAY_INSERTIONS, words.length) else [],
         }
+
+
+def _by_language(values: Mapping[str, str]) -> str:
+    """The one value that all languages have, or each language's own."""
+    distinct = set(values.values())
+    return distinct.pop() if len(distinct) == 1 else ",".join(f"{lang}={value}" for lang, value in values.items())
 
 
 def _rates(aggregate: str) -> list[Metric]:

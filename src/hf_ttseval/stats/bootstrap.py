@@ -60,8 +60,8 @@ class Bootstrap:
         self.tail = float(ndtr(self._widening * stdtrit(self._freedom, ALPHA / 2)))
 
     def interval(self, score: int) -> list[float] | None:
-        """`[low, high]`, or None for a single unit."""
-        return self._ends(self.draws[:, score]) if len(self._sums) > 1 else None
+        """`[low, high]`, or None if every draw is alike, as with one unit or no error at all: that bounds nothing."""
+        return self._ends(self.draws[:, score]) if np.ptp(self.draws[:, score]) > 10.0**-_DECIMALS else None
 
     def difference(self, score: int, baseline: int, tests: int = 1) -> Difference:
         """`score` minus `baseline`. `tests` is how many verdicts share the 5%, which only `detectable` allows for."""

@@ -1,25 +1,39 @@
 """The codec check: real recordings, only encoded and decoded, must score as they did before."""
 
+import hashlib
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from hf_ttseval.audio import Clip, decode, wav_bytes
 from hf_ttseval.errors import InputError
-from hf_ttseval.files import PathLike, read_json, write_file
+from hf_ttseval.files import PathLike, read_json, sha256_file, write_file
 from hf_ttseval.gates.definitions import find_metric
+from hf_ttseval.gates.folder import MILESTONE
 from hf_ttseval.gates.results import CodecResult
 from hf_ttseval.lists.case import CaseList
 from hf_ttseval.models.codec import open_codec
+from hf_ttseval.ownership import refuse_foreign
 from hf_ttseval.progress import Progress
 from hf_ttseval.resources import data_dir
-from hf_ttseval.runs.folder import Run
+from hf_ttseval.runs.folder import Run, load_run
 from hf_ttseval.scorers.options import ScorerOptions
+
+_SUPPLIED = "audio supplied by the publisher"
 
 
 def _rule() -> dict[str, Any]:
     return read_json(data_dir("validation") / "codec.json")
+
+
+def _resynthesised_before(run_folder: Path) -> set[str | None]:
+    """The digests of the audio that an earlier check made here with a codec of its own."""
+    with suppress(InputError):
+        if (run := load_run(run_folder)).summary.milestone == MILESTONE and run.summary.meta.get("codec") != _SUPPLIED:
+            return {row.audio_sha256 for row in run.rows}
+    return set()
 
 
 class CodecCheck:
@@ -46,7 +60,7 @@ class CodecCheck:
             *(f"{set_name}_resynth", list_name, metric.name, metric.label, metric.scorer, metric.percent),
             target=None,
             tolerance=self._tolerance,
-            codec=self._codec.label if self._codec else "audio supplied by the publisher",
+            codec=self._codec.label if self._codec else _SUPPLIED,
         )
 
     def run(
@@ -68,7 +82,12 @@ class CodecCheck:
 
     def _resynthesise(self, cases: CaseList, count: int, folder: Path, progress: Progress) -> None:
         assert self._codec is not None
+        ours = _resynthesised_before(folder.parent)
         for done, case in enumerate(cases.cases[:count], 1):
             samples, rate = self._codec.resynthesise(decode(case.target_audio or Clip()))
-            write_file(folder / f"{case.id}.wav", wav_bytes(samples, rate))
+            ours.add(hashlib.sha256(content := wav_bytes(samples, rate)).hexdigest())
+            refuse_foreign(
+                file := folder / f"{case.id}.wav", lambda path: sha256_file(path) in ours, "a codec's output"
+            )
+            write_file(file, content)
             progress(f"Resynthesising {cases.name}", done, count)

@@ -80,9 +80,12 @@ def publish(
         except UnavailableError as error:
             raise UnavailableError(f"{error} {results} is done already." if outcomes else str(error)) from error
     copies = shares_with_gates(scored, validation, "audio_sha256") if model else 0
+    warnings = [f"{copies} of the run's clips are copies of real recordings, not a model's speech."] * bool(copies)
+    if publication.run.summary.intervals != scored.summary.intervals:
+        warnings.append("The summary's intervals do not follow from its rows. Those that do are published.")
     return Published(
         {score.metric.name: [gate.name for gate in score.coverage.passed] for score in publication.gated},
         {score.metric.name: str(score.coverage.problem) for score in publication.ungated},
         outcomes,
-        [f"{copies} of the run's clips are copies of real recordings, not a model's speech."] if copies else [],
+        warnings,
     )

@@ -7,6 +7,7 @@ from hf_ttseval.files import PathLike
 from hf_ttseval.lists.load import ListSource, load_list
 from hf_ttseval.progress import Progress, no_progress
 from hf_ttseval.runs.folder import Run
+from hf_ttseval.runs.own_files import REPORT
 from hf_ttseval.runs.ray_cluster import choose_measurer
 from hf_ttseval.runs.runner import run_list
 from hf_ttseval.runs.sources import AudioSource
@@ -101,5 +102,5 @@ def add_report(run: Run, cache: bool = True) -> Run:
     if run.folder:
         from hf_ttseval.report import write_report
 
-        write_report([run], run.folder / "report.html", cache=cache)
+        write_report([run], run.folder / REPORT, cache=cache)
     return run

@@ -1,6 +1,5 @@
 """`ttseval validate` as a function."""
 
-import contextlib
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -9,16 +8,15 @@ from pathlib import Path
 from typing import Any
 
 from hf_ttseval.errors import InputError, TTSEvalError, UnavailableError, UnusableCases, unknown_name
-from hf_ttseval.files import PathLike, read_json, timestamp, write_file, write_files
+from hf_ttseval.files import PathLike, timestamp, write_files
 from hf_ttseval.gates.definitions import Gate, official_gates, option_names, read_gates, unmet_requirement
+from hf_ttseval.gates.folder import MILESTONE, earlier_validation, refuse_foreign_runs, still_standing
 from hf_ttseval.gates.results import (
     FAILED,
-    GATES_JSON,
     PASSED,
     CodecResult,
     GateResult,
     Validation,
-    load_validation,
 )
 from hf_ttseval.hub.run_files import validation_files
 from hf_ttseval.lists.case import CaseList, check_limit
@@ -26,6 +24,7 @@ from hf_ttseval.lists.catalog import find_named
 from hf_ttseval.lists.language import list_language
 from hf_ttseval.lists.load import load_list
 from hf_ttseval.lists.sources import choose_sources
+from hf_ttseval.locking import sole_writer
 from hf_ttseval.progress import Progress, no_progress
 from hf_ttseval.runs.folder import Run
 from hf_ttseval.runs.runner import run_list
@@ -79,38 +78,43 @@ def validate(
     check_options([gate.metric.scorer for gate in defined] + [CodecCheck.scorer()] * bool(codec or resynth), base)
     chosen = _choose(defined, metrics, only)
     check = CodecCheck(codec, resynth, base) if codec or resynth else None
-    earlier = _claim(folder)
-    pending = {gate.name: GateResult.pending(gate, gate in published, "not chosen") for gate in defined}
-    kept = _kept(earlier, [pending[gate.name] for gate in defined if gate not in chosen])
-    session = _Session(
-        base,
-        partial(_open, audio_root=audio_root, sources=choose_sources(sources), limit=limit),
-        partial(run_list, cache=cache, limit=limit, milestone="validation", progress=progress),
-        {**pending, **kept},
-        {name: earlier.runs[name] for result in kept.values() for name in result.folders},
-    )
-    checks = {result.name: result for result in earlier.codec_checks}
-    session.runs |= {name: earlier.runs[name] for result in checks.values() for name in result.folders}
-    asked: list[GateResult] = []
-    for set_name, same_list in _by_list(chosen).items():
-        session.run_gates(set_name, same_list)
-        asked += [session.results[gate.name] for gate in same_list]
-        if check:
-            asked.append(result := session.run_codec_check(check, set_name, same_list[0], folder, progress))
-            checks[result.name] = result
-    results = (*session.results.values(), *checks.values())
-    validation = Validation(
-        tuple(session.results.values()),
-        tuple(checks.values()),
-        {name: session.runs[name] for result in results for name in result.folders},
-        timestamp(),
-        __version__,
-        _exit_status(asked, session.troubled),
-        saved=_any_decided(asked) or not _any_decided((*earlier.gates, *earlier.codec_checks)),
-    )
-    if validation.saved:
-        write_files(folder, validation_files(validation))
-    return validation
+    with sole_writer(folder):
+        earlier = earlier_validation(folder)
+        pending = {gate.name: GateResult.pending(gate, gate in published, "not chosen") for gate in defined}
+        refuse_foreign_runs(folder, [f"{name}_gt" for name in _by_list(chosen)])
+        open_list = partial(_open, audio_root=audio_root, sources=choose_sources(sources), limit=limit)
+        unchosen = {gate.name: (gate, pending[gate.name]) for gate in defined if gate not in chosen}
+        kept = still_standing(earlier, unchosen, partial(open_list, prompts=True))
+        session = _Session(
+            base,
+            open_list,
+            partial(run_list, cache=cache, limit=limit, milestone=MILESTONE, progress=progress),
+            {**pending, **kept},
+            {name: earlier.runs[name] for result in kept.values() for name in result.folders},
+        )
+        checks = {result.name: result for result in earlier.codec_checks}
+        session.runs |= {name: earlier.runs[name] for result in checks.values() for name in result.folders}
+        asked: list[GateResult] = []
+        for set_name, same_list in _by_list(chosen).items():
+            session.run_gates(set_name, same_list)
+            asked += [session.results[gate.name] for gate in same_list]
+            if check:
+                asked.append(result := session.run_codec_check(check, set_name, same_list[0], folder, progress))
+                checks[result.name] = result
+        results = (*session.results.values(), *checks.values())
+        validation = Validation(
+            tuple(session.results.values()),
+            tuple(checks.values()),
+            {name: session.runs[name] for result in results for name in result.folders},
+            timestamp(),
+            __version__,
+            _exit_status(asked, session.troubled),
+            saved=_any_decided(asked) or not _any_decided((*earlier.gates, *earlier.codec_checks)),
+        )
+        if validation.saved:
+            refuse_foreign_runs(folder, validation.runs)
+            write_files(folder, validation_files(validation))
+        return validation
 
 
 @dataclass
@@ -212,30 +216,6 @@ def _by_list(gates: Sequence[Gate]) -> dict[str, list[Gate]]:
 
 def _unused(name: str, taken: Container[str]) -> str:
     return next(each for each in chain([name], (f"{name}_{number}" for number in count(2))) if each not in taken)
-
-
-def _claim(folder: Path) -> Validation:
-    """What the folder holds already, once it is known to be ours to write."""
-    if (folder / GATES_JSON).is_file():
-        document = read_json(folder / GATES_JSON)
-        if not isinstance(document, dict) or "passed" not in document:
-            raise InputError(
-                f"{folder / GATES_JSON} is not a validation's and would be replaced. Choose another --out."
-            )
-    write_file(probe := folder / ".writable", "")  # a read-only folder should stop us now, not after an hour
-    probe.unlink()
-    with contextlib.suppress(InputError):
-        return load_validation(folder)
-    return Validation(())
-
-
-def _kept(earlier: Validation, unchosen: Sequence[GateResult]) -> dict[str, GateResult]:
-    """Earlier verdicts on the gates that are not run this time, where the gate is still the same."""
-
-    def asks(result: GateResult) -> tuple[Any, ...]:
-        return result.name, result.metric, result.protocol, result.target, result.tolerance, result.official
-
-    return {result.name: result for result in earlier.gates if asks(result) in map(asks, unchosen)}
 
 
 def _any_decided(results: Iterable[GateResult]) -> bool:

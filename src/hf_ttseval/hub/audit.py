@@ -1,0 +1,53 @@
+"""Working out from a run's rows everything that a card will show of it."""
+
+import math
+from contextlib import suppress
+from typing import Any
+
+from hf_ttseval.errors import CheckFailed, InputError, TTSEvalError
+from hf_ttseval.files import sha256_json
+from hf_ttseval.lists.catalog import find_named
+from hf_ttseval.runs.folder import Run
+from hf_ttseval.runs.summary import aggregate
+from hf_ttseval.scorers.base import Scorer
+from hf_ttseval.scorers.registry import scorer_class
+
+
+def audited(run: Run) -> Run:
+    """The run with its summary's figures taken from its rows. Raises `CheckFailed` if it is partial or was edited."""
+    if missing := [key for key in ("created", "signatures") if key not in run.summary]:
+        raise InputError(f"The run's summary has no '{missing[0]}'. Score again.")
+    _refuse_partial(run)
+    derived = aggregate(run.rows, list(run.metrics.values()), _scorers(run))
+    labels = {"failed": "count of failed cases", **{name: metric.label for name, metric in run.metrics.items()}}
+    for key, label in labels.items():
+        if not _same(run[key], derived[key]):
+            raise CheckFailed(f"Not published: the summary's {label} does not follow from its rows. Score again.")
+    if run.summary.signatures != {name: str(signature) for name, signature in run.signatures.items()}:
+        raise CheckFailed("Not published: the summary's signatures do not follow from their fields. Score again.")
+    return Run({**run.summary, **derived, "format": run["format"]}, run.rows, run.folder)
+
+
+def _refuse_partial(run: Run) -> None:
+    listed = run.summary.list
+    if run.partial:
+        remedy = "Merge its shards first" if run.summary.shard else "Score it without --limit"
+        raise CheckFailed(f"Not published: the run has {run['count']} of {listed['count']} cases. {remedy}.")
+    named = find_named(listed["name"])
+    counts = {len(run.rows), listed["count"], (named and named.count) or len(run.rows)}
+    if len(counts) > 1 or sha256_json(sorted((row.id, row.text) for row in run.rows)) != listed.get("digest"):
+        raise CheckFailed(f"Not published: the run's rows are not the cases of {listed['name']}. Score again.")
+
+
+def _scorers(run: Run) -> dict[str, type[Scorer]]:
+    """Those that are installed. Only a corpus metric cannot do without its own."""
+    kinds = {}
+    for name, signature in run.signatures.items():
+        needed = any(metric.corpus and metric.scorer == name for metric in run.metrics.values())
+        with suppress(*([] if needed else [TTSEvalError])):
+            kinds[name] = scorer_class(signature.name)
+    return kinds
+
+
+def _same(stated: Any, derived: float | None) -> bool:
+    return stated == derived or (None not in (stated, derived) and math.isclose(stated, derived or 0, abs_tol=1e-9))

@@ -1,0 +1,52 @@
+"""The options of WER."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any, Literal
+
+from pydantic import model_validator
+
+from hf_ttseval.errors import InputError, unknown_name
+from hf_ttseval.files import PathLike
+from hf_ttseval.options import Options, option
+from hf_ttseval.recognisers.base import AsrSource
+from hf_ttseval.recognisers.whisper.family import DECODINGS
+from hf_ttseval.scorers.protocols import PROTOCOLS
+
+_WHO_HEARS = {"asr", "transcripts", "decoding"}
+# `signature_fields` signs what these come to.
+_of_protocol = partial(option, None, signed=False, flag="NAME", role="protocol")
+
+
+class WerOptions(Options):
+    asr: AsrSource | None = option(
+        None,
+        "The recogniser: a model's name or folder, a server's URL, or file.py:function. By default whisper-large-v3.",
+        signed=False,
+        flag="MODEL",
+    )
+    protocol: str | None = _of_protocol(f"For WER: {', '.join(PROTOCOLS)}; by default the language's.")
+    decoding: str | None = _of_protocol(f"How Whisper runs, in place of the protocol's: {', '.join(DECODINGS)}.")
+    text_rules: PathLike | None = _of_protocol("Text rules in place of the protocol's.", flag="NAME|FILE")
+    aggregate: Literal["pooled", "mean"] | None = _of_protocol("pooled or mean, in place of the protocol's.")
+    transcripts: PathLike | Mapping[Any, Any] | None = option(
+        None, "Another recogniser's output, in place of --asr.", signed=False, flag="FILE", role="input"
+    )
+
+    @model_validator(mode="after")
+    def _agree(self) -> "WerOptions":
+        for name, known in {"protocol": PROTOCOLS.keys(), "decoding": DECODINGS.keys()}.items():
+            if (value := getattr(self, name)) and value not in known:
+                raise unknown_name(name, value, known)
+        if self.transcripts is not None and (self.asr or self.decoding):
+            raise InputError(
+                f"Give either transcripts or {'asr' if self.asr else 'decoding'}: with transcripts, nothing is heard. "
+                "For both, add an instance: --metrics wer,given=wer --scorer-option given.transcripts=FILE"
+            )
+        return self
+
+    @classmethod
+    def inherited(cls, shared: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]:
+        """An instance with a recogniser of its own takes nothing that was meant for the run's."""
+        displaced = _WHO_HEARS if own.keys() & {"asr", "transcripts"} else set()
+        return {name: value for name, value in super().inherited(shared, own).items() if name not in displaced}
