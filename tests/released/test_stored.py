@@ -25,6 +25,10 @@ def assert_holds(new, old, ignore=(), at=""):
         for key in old.keys() - set(ignore):
             assert key in new, f"{at}/{key} is gone"
             assert_holds(new[key], old[key], ignore, f"{at}/{key}")
+    elif new is None and "/intervals/" in at and old and old[0] == pytest.approx(old[1]):
+        pass  # an interval of no width was a wrong result
+    elif isinstance(old, str) and "asr:transcripts|" in old:
+        assert re.sub(r"\|given:\w+", "", new) == re.sub(r"\|given:\w+", "", old), at  # now named by their digest
     elif isinstance(old, list):
         assert len(new) == len(old), at
         for place, each in enumerate(old):

@@ -33,7 +33,7 @@ OPTIONS = {"scorer": "ScorerOptions", "measure": "MeasureOptions", "reward": "Re
 DOCUMENTED = ["hf_ttseval.scorers.base:Metric", "hf_ttseval.scorers.base:Scorer"]
 #: A text, and what was heard of the old system. The new one says each as it is.
 TONES = [
-    ("The gate was left open.", "The gate was open."),
+    ("The gate was left open.", ""),
     ("Two owls sat on the barn.", "Two owls sat on a barn."),
     ("Bring 3 lemons, please.", "Bring three melons please."),
     ("The café closes at noon.", "The café closes at at noon."),

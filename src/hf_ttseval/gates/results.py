@@ -109,7 +109,9 @@ class GateResult:
 
     def to_dict(self) -> dict[str, Any]:
         signature = str(self.signature) if self.signature_fields else None
-        return {**asdict(self), "passed": self.status == PASSED, "signature": signature}
+        # Without a null `settings`, an earlier release's verdicts keep the digest that they were published under.
+        stored = {key: value for key, value in asdict(self).items() if key != "settings" or value}
+        return {**stored, "passed": self.status == PASSED, "signature": signature}
 
 
 @dataclass(frozen=True)
