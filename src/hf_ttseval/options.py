@@ -53,7 +53,7 @@ class Options(BaseModel):
         if unknown := [name for name in values if name not in self.names()]:
             raise unknown_name("option", unknown[0], self.names())
         try:
-            super().__init__(**{name: value for name, value in values.items() if value is not None})
+            super().__init__(**{name: self._listed(name, each) for name, each in values.items() if each is not None})
         except ValidationError as error:
             raise self._refusal(error.errors()[0], values) from None
 
@@ -70,6 +70,13 @@ class Options(BaseModel):
     def inherited(cls, shared: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]:
         """Of the options given to a whole run, those that apply to an instance with these of its `own`."""
         return {name: value for name, value in shared.items() if name in cls.model_fields and name not in own}
+
+    @classmethod
+    def _listed(cls, name: str, value: Any) -> Any:
+        """On a command line, several values are separated by commas."""
+        annotation = cls.model_fields[name].annotation
+        several = {get_origin(each) for each in (annotation, *get_args(annotation))} & {list, tuple, set, frozenset}
+        return [part.strip() for part in value.split(",")] if several and isinstance(value, str) else value
 
     @classmethod
     def _refusal(cls, fault: Mapping[str, Any], values: Mapping[str, Any]) -> InputError:

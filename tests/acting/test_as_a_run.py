@@ -97,3 +97,21 @@ def test_an_interrupted_measurement_resumes_without_the_cache(tmp_path):
         score_acting(clips, ["Line one."] * 8, tmp_path / "run", **options)
     assert score_acting(clips, ["Line one."] * 8, tmp_path / "run", **options).scores == [0.5] * 8
     assert len((tmp_path / "asr.log").read_text()) == 6 + 4 and not (tmp_path / "run/.unfinished").exists()
+
+
+def test_shards_of_other_takes_or_requests_are_not_merged():
+    first = score_acting(takes(), REQUESTS, shard="1/2")
+    slower = [{**each, "script": each["script"].replace("[2 ", "[3 ")} for each in REQUESTS]
+    assert hf_ttseval.merge([first, score_acting(takes(), REQUESTS, shard="2/2")])["count"] == 12
+    for other in [(takes(0.5), REQUESTS), (takes(), slower)]:
+        with pytest.raises(InputError, match="not shards of one run"):
+            hf_ttseval.merge([first, score_acting(*other, shard="2/2")])
+
+
+def test_a_system_cannot_pass_a_check_by_failing_on_takes(caplog):
+    failing = [*takes()[:6], *({"id": each["id"], "failed": True} for each in REQUESTS[6:])]
+    with pytest.raises(InputError, match=r"6 cases of .* failed and have no value"):
+        compare(score_acting(takes(), REQUESTS), score_acting(failing, REQUESTS), fail_if_worse="acting_reward")
+    assert "closed_gate=zero" in caplog.text
+    runs = [score_acting(each, REQUESTS, closed_gate="zero") for each in (takes(), failing)]
+    assert not compare(*runs, fail_if_worse="acting_reward").passed

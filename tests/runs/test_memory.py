@@ -132,3 +132,12 @@ def test_a_type_checker_knows_the_public_names(tmp_path):
     found = [line.partition(": ")[2].replace("builtins.", "") for line in checked.stdout.splitlines()[:5]]
     assert found[:3] == [f'note: Revealed type is "{name}"' for name in ("str | None", "int", "str")]
     assert 'no attribute "eror"' in found[3] and 'no attribute "scoer"' in found[4]
+
+
+def test_shards_of_two_systems_are_not_merged():
+    ours, theirs = (
+        [score(each, sampling_rate=16000, shard=f"{number}/2") for number in (1, 2)] for each in (WAVES, WAVES[::-1])
+    )
+    assert hf_ttseval.merge(ours).summary.audio_digest == score(WAVES, sampling_rate=16000).summary.audio_digest
+    with pytest.raises(InputError, match="the clips or takes that they were given"):
+        hf_ttseval.merge([ours[0], theirs[1]])

@@ -10,6 +10,7 @@ from huggingface_hub import ModelCard
 from scipy.stats import bootstrap
 from support import outside_scorers
 from support.hub import hub  # noqa: F401
+from support.loudness import LoudnessScorer
 from support.tones import tone
 
 import hf_ttseval
@@ -228,3 +229,51 @@ def test_an_infinite_value_or_any_exception_fails_the_case():
     first, second, third, *_ = score(made, cases, metrics="snr").rows
     assert (first.error, first["snr"], third.error) == ("snr: its snr is inf", 0, None)
     assert second.error.startswith("snr: ValueError: operands could not be broadcast")
+
+
+def test_runs_against_different_recordings_are_not_compared():
+    ours, theirs = (
+        score(clips(0.9), [{"id": n, "text": "x", "target_audio": c} for n, c in enumerate(clips(gain))], metrics="snr")
+        for gain in (1, 1.8)
+    )
+    with pytest.raises(InputError, match="different real recordings"):
+        compare(ours, theirs)
+
+
+def test_a_scorer_that_reads_the_text_or_language_never_gets_anothers_value(monkeypatch):
+    def lengths(self, clips, texts):
+        return [len(text + self.options.lang) for text in texts]
+
+    monkeypatch.setattr(LoudnessScorer, "measure", lengths)
+    same = [clips()[0]] * 2
+    assert [row["loudness"] for row in score(same, ["a", "abc"], metrics="loudness").rows] == [3, 5]
+    assert [row["loudness"] for row in score(same, ["a", "ab"], metrics="loudness", lang="yue").rows] == [4, 5]
+
+
+def test_lists_and_precision_are_signed():
+    def signature(**options):
+        return score(clips(), TEXTS, metrics="headroom", **options)["signatures"]["headroom"]
+
+    assert signature(tags="a, b") == signature(tags=["a", "b"]) != signature(tags=["a,b"])
+    assert signature(precision="float16").endswith("|precision:float16")
+
+
+@pytest.mark.parametrize(
+    ("method", "broken", "message"),
+    [
+        ("floor", lambda *_: {}, "no floor for a failed case: its headroom is missing"),
+        ("floor", lambda *_: {"headroom": -np.inf}, "its headroom is -inf"),
+        ("summarize", lambda *_: 1 / 0, "cannot summarize these rows .ZeroDivisionError"),
+        ("summarize", lambda *_: {}, "must give its corpus metric"),
+    ],
+)
+def test_a_broken_scorer_gets_a_message(monkeypatch, method, broken, message):
+    monkeypatch.setattr(outside_scorers.Headroom, method, broken)
+    with pytest.raises(InputError, match=message):
+        score(clips(long=[0]), TEXTS, metrics="headroom")
+
+
+def test_a_scorer_cannot_replace_a_cases_text(monkeypatch):
+    monkeypatch.setattr(LoudnessScorer, "score", lambda *_: {"loudness": 1, "text": "heard", "flags": "loud"})
+    row = score(clips(), TEXTS, metrics="loudness").rows[0]
+    assert (row.text, row["loudness_text"], row.flags) == ("Case 0.", "heard", ["loud"])

@@ -21,6 +21,7 @@ class Headroom(Scorer):
         longest: float = 10.0
         of: Literal["peak", "rms"] = "peak"
         table: Path | None = None
+        tags: list[str] | None = None
 
     def metrics(self):
         return [

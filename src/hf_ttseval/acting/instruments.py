@@ -30,6 +30,7 @@ _EMBEDDINGS_KEPT = 50_000
 class TakeInstrument(Instrument):
     """A case brings its question in `extra`, under the instrument's name."""
 
+    reads_text = False
     Config = MeasureOptions
     config: MeasureOptions
 

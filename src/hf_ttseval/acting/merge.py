@@ -29,7 +29,7 @@ def merge_acting(shards: Sequence[Run]) -> ActingScores:
         for take, row in zip(_takes(run), run.rows, strict=True)
     ]
     entries = {key: first.summary.get(key) for key in IDENTITY if key != "signatures"}
-    return score_pairs(pairs, parameters, _calibration(first), {**entries, "shard": None})
+    return score_pairs(pairs, parameters, _calibration(first), {**entries, "shard": None, "audio_digest": None})
 
 
 def _refuse_other_models(runs: Sequence[Run]) -> None:

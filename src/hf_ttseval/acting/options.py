@@ -44,8 +44,8 @@ class MeasureOptions(Options):
 
     @field_validator("measure", mode="before")
     @classmethod
-    def _in_our_order(cls, written: str | Iterable[str]) -> tuple[str, ...]:
-        names = [name.strip() for name in (written.split(",") if isinstance(written, str) else written)]
+    def _in_our_order(cls, written: Iterable[str]) -> tuple[str, ...]:
+        names = [name.strip() for name in written]
         if unknown := [name for name in names if name not in (*MEASUREMENTS, "none")]:
             raise unknown_name("measurement", unknown[0], [*MEASUREMENTS, "none"])
         return tuple(name for name in MEASUREMENTS if name in names)

@@ -1,5 +1,7 @@
 """Scoring takes, and fitting the calibration that they are scored with."""
 
+import hashlib
+import logging
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -14,7 +16,7 @@ from hf_ttseval.acting.parameters import RewardParameters
 from hf_ttseval.acting.scorer import as_cases, score_pairs
 from hf_ttseval.acting.take import Take
 from hf_ttseval.errors import InputError, UnavailableError, unknown_name
-from hf_ttseval.files import PathLike, as_json, write_file
+from hf_ttseval.files import PathLike, as_json, sha256_json, write_file
 from hf_ttseval.lists.case import CaseList, check_limit
 from hf_ttseval.lists.load import ListSource, load_list
 from hf_ttseval.ownership import refuse_foreign
@@ -26,7 +28,8 @@ from hf_ttseval.runs.selection import Selection
 
 OPTION_NAMES = (*RewardParameters.names(), *MeasureOptions.names(), "calibration", "allow_failed", "cache")
 
-_OF_GENERATED_AUDIO = {"ground_truth": False, "audio_dir": None, "audio_digest": None, "milestone": None}
+logger = logging.getLogger(__name__)
+
 _NO_CALIBRATION = """\
 Raw emotion, genuineness and blend scores become percentiles through a frozen calibration, and none was given. \
 Fit one once, on other audio than these takes, for instance a list's real recordings:
@@ -82,7 +85,7 @@ def score_acting(
     )
     entries = {
         **selection.describe(_as_list(pairs, requests, takes)),
-        **_OF_GENERATED_AUDIO,
+        **_origin(takes, pairs, bool(shard)),
         "meta": as_json(meta or {}),
     }
     if earlier and entries["shard"] and earlier.get("shard") != entries["shard"]:
@@ -102,6 +105,8 @@ def score_acting(
             if frozen:
                 frozen.check_independent(performed)
         scores = score_pairs(chosen, parameters, frozen, entries)
+        if lost := sum(row["failed"] and row["acting_reward"] is None for row in scores.rows):
+            logger.warning("%d failed takes are left out of the mean. To count them as 0, set closed_gate=zero.", lost)
         return scores.save(folder) if folder else scores
 
 
@@ -168,6 +173,21 @@ def _split_options(options: Mapping[str, Any]) -> tuple[RewardParameters, Measur
         RewardParameters(**{name: options[name] for name in choices if name in options}),
         MeasureOptions(**{name: options[name] for name in models if name in options}),
     )
+
+
+def _origin(source: Source, pairs: Sequence[Pair], sharded: bool) -> dict[str, Any]:
+    """Shards carry a digest of all the takes and requests as given, so that only those of one run are merged."""
+    digest = hashlib.sha256()
+    for take, request in pairs if sharded else ():
+        digest.update(sha256_json([take.to_record(), request.to_record()]).encode())
+        digest.update((take.audio and take.audio.data) or b"")
+    path = str(Path(source).expanduser().resolve()) if isinstance(source, str | os.PathLike) else None
+    return {
+        "ground_truth": False,
+        "audio_dir": path,
+        "audio_digest": digest.hexdigest() if sharded else None,
+        "milestone": None,
+    }
 
 
 def _as_list(pairs: Sequence[Pair], *sources: Source | None) -> CaseList:

@@ -10,7 +10,7 @@ from hf_ttseval.comparison.breakdown import split_cases
 from hf_ttseval.comparison.cautions import run_warnings
 from hf_ttseval.comparison.findings import BETTER, NO_DIFFERENCE, NOT_TESTED, WORSE, Contrast, SystemScores
 from hf_ttseval.comparison.pairing import paired_rows, shared_metrics
-from hf_ttseval.comparison.regression import Margins, parse_margins, run_checks
+from hf_ttseval.comparison.regression import Margins, parse_margins, refuse_blind_checks, run_checks
 from hf_ttseval.comparison.result import Comparison
 from hf_ttseval.comparison.systems import System, Systems, open_systems
 from hf_ttseval.errors import InputError
@@ -74,6 +74,7 @@ def compare_systems(
 
     whole = {each.metric.name: each for each in terms.resample(units.kind, draws=draws, seed=seed)}
     _refuse_idle_checks(margins, whole, len(systems))
+    refuse_blind_checks([metric for metric in chosen if metric.name in margins], systems)
     scores = [_scores(system, index, chosen, whole) for index, system in enumerate(systems)]
     contrasts = [contrast for each in whole.values() for contrast in _contrasts(each, names)]
     contrasts = _judged([*contrasts, *_untested(scores, chosen, len(first.rows))], chosen)

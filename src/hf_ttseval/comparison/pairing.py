@@ -6,7 +6,7 @@ from hf_ttseval.comparison.systems import System, named_runs
 from hf_ttseval.errors import InputError, unknown_name
 from hf_ttseval.runs.folder import Run
 from hf_ttseval.scorers.base import Metric, Row
-from hf_ttseval.scorers.choice import split_names
+from hf_ttseval.scorers.choice import plain_name, split_names
 from hf_ttseval.signature import GIVEN
 
 NamedRun = tuple[str, Run]
@@ -18,7 +18,8 @@ def shared_metrics(systems: Sequence[System], wanted: str | Iterable[str] | None
     known = {name: metric for _, run in reversed(runs) for name, metric in run.metrics.items()}
     known = {name: known[name] for name in {**runs[0][1].metrics, **known}}
     metrics, notes = [], []
-    for name in known if wanted is None else split_names(wanted):
+    spelled = {plain_name(name): name for name in known}
+    for name in known if wanted is None else [spelled.get(each, each) for each in split_names(wanted)]:
         if name not in known:
             raise unknown_name("metric", name, known)
         lacking = ", ".join(run_name for run_name, run in runs if name not in run["metrics"])
@@ -75,14 +76,16 @@ def _in_order_of(first: NamedRun, other: NamedRun) -> Sequence[Row]:
     if changed := [case for case in ours if ours[case]["text"] != theirs[case]["text"]]:
         texts = " against ".join(repr(rows[changed[0]]["text"][:200]) for rows in (ours, theirs))
         raise refusal("texts", f"{len(changed)} of {len(ours)} cases (first: {changed[0]}, {texts})")
-    if changed := [case for case in ours if _other_prompt(ours[case], theirs[case])]:
+    if changed := [case for case in ours if _differ(ours[case], theirs[case], "prompt_sha256")]:
         raise refusal(
             "prompt audio" if ours[changed[0]].get("request") is None else "requests",
             f"{len(changed)} of {len(ours)} cases (first: {changed[0]})",
         )
+    if changed := [case for case in ours if _differ(ours[case], theirs[case], "target_sha256")]:
+        raise refusal("real recordings", f"{len(changed)} of {len(ours)} cases (first: {changed[0]})")
     return [theirs[row["id"]] for row in first_run.rows]
 
 
-def _other_prompt(ours: Row, theirs: Row) -> bool:
-    digests = ours.get("prompt_sha256"), theirs.get("prompt_sha256")
+def _differ(ours: Row, theirs: Row, column: str) -> bool:
+    digests = ours.get(column), theirs.get(column)
     return all(digests) and digests[0] != digests[1]

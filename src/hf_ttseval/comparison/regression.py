@@ -2,10 +2,14 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import product
 
 from hf_ttseval.comparison.findings import WORSE, Check, Contrast
+from hf_ttseval.comparison.systems import System, named_runs
 from hf_ttseval.errors import InputError, unknown_name
+from hf_ttseval.runs.summary import row_flags
 from hf_ttseval.scorers.base import Metric
+from hf_ttseval.scorers.choice import plain_name
 
 #: `METRIC` or `METRIC=MARGIN`, several of them, or margins by metric.
 Margins = str | Iterable[str] | Mapping[str, float]
@@ -17,11 +21,11 @@ def parse_margins(margins: Margins, metrics: Sequence[Metric]) -> tuple[dict[str
     """Each metric's margin in the units of the files, and a warning on any that looks meant as percent."""
     if isinstance(margins, Mapping):
         margins = [f"{name}={margin}" for name, margin in margins.items()]
-    known = {metric.name: metric for metric in metrics}
+    known = {plain_name(metric.name): metric for metric in metrics}
     parsed, warnings = {}, []
     for written in (part for each in ([margins] if isinstance(margins, str) else margins) for part in each.split(",")):
         name, equals, amount = (part.strip() for part in written.partition("="))
-        if (metric := known.get(name.lower().replace("-", "_"))) is None:
+        if (metric := known.get(plain_name(name))) is None:
             raise unknown_name("metric for --fail-if-worse", name, known)
         if metric.corpus:
             raise InputError(f"--fail-if-worse could never fail on {name}: a corpus metric gets no verdict.")
@@ -32,6 +36,18 @@ def parse_margins(margins: Margins, metrics: Sequence[Metric]) -> tuple[dict[str
                 f"For {amount} points, write {written}%."
             )
     return parsed, warnings
+
+
+def refuse_blind_checks(metrics: Sequence[Metric], systems: Sequence[System]) -> None:
+    """A system must not pass by failing on its hard cases, where those are left out."""
+    for metric, (name, run) in product(metrics, named_runs(systems[1:])):
+        had = {row.id for baseline in systems[0].runs for row in baseline.rows if metric.applies(row)}
+        failed = [row for row in run.rows if row.id in had and "failed" in row_flags(row)]
+        if lost := [row.id for row in failed if not metric.applies(row)]:
+            raise InputError(
+                f"--fail-if-worse cannot judge {metric.name}: {len(lost)} cases of {name} failed and have no value "
+                f"(first: {lost[0]}). Mend them, or score both runs so that a failed case gets one."
+            )
 
 
 def run_checks(contrasts: Sequence[Contrast], margins: Mapping[str, float]) -> list[Check]:

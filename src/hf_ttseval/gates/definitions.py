@@ -78,7 +78,7 @@ def find_metric(name: str, options: ScorerOptions | None = None) -> Metric:
                 raise
             continue  # a broken plug-in does not stop the other scorers' gates
         for metric in metrics:
-            if metric.name == name:
+            if field_key(metric.name) == name:
                 return metric
             known.append(metric.name)
     raise unknown_name("metric", name, known)

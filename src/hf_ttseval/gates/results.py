@@ -94,6 +94,8 @@ class GateResult:
             reason = f"{self.label} applies to none of the cases"
         if reason:
             status = NOT_RUN
+        elif nulls := run.nulls(self.metric):
+            reason = f"{nulls} of {run['count']} cases have no value, and are left out"
         elif status == FAILED and self.percent and self.target > 1:
             reason = f"rates are fractions; write {self.target:g}% or {self.target / 100:g} for a percentage"
         return replace(

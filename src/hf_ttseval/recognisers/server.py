@@ -1,6 +1,7 @@
 """A server with OpenAI's transcription API."""
 
 import os
+import re
 import time
 import uuid
 from collections.abc import Sequence
@@ -11,6 +12,7 @@ import numpy as np
 
 from hf_ttseval.audio import MODEL_RATE, Audio, wav_bytes
 from hf_ttseval.errors import AudioError, InputError, UnavailableError
+from hf_ttseval.files import sha256_json
 from hf_ttseval.recognisers.base import Hearing, Recogniser
 
 if TYPE_CHECKING:
@@ -21,6 +23,7 @@ _PAUSES = (0.5, 1.0, 2.0, 4.0)
 _LONGEST_PAUSE = 60
 _CONNECT_SECONDS, _REPLY_SECONDS = 10, 600
 _SHORTEST_SECRET = 4
+_SECRET_NAME = re.compile("key|token|sig|secret|passw|auth|code", re.IGNORECASE)
 # Either the clip or the rest of the request can be at fault.
 _REFUSALS = (400, 413, 415, 422)
 
@@ -45,6 +48,7 @@ class ServerRecogniser(Recogniser):
         self._model, self._url = unquote(parts.fragment), parts._replace(fragment="").geturl()
         self._public_url = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
         self._url_secrets = [unquote(parts.password or parts.username or ""), *dict(parse_qsl(parts.query)).values()]
+        self._settings = sorted(pair for pair in parse_qsl(parts.query) if not _SECRET_NAME.search(pair[0]))
         # Unless the signature names what answers, tomorrow's server at this address may be another model.
         self._occasion = "" if self._model and not parts.query else uuid.uuid4().hex
         self.refuse_other_decodings()
@@ -53,6 +57,7 @@ class ServerRecogniser(Recogniser):
     def signature_fields(self) -> dict[str, str]:
         return {
             "asr": self._public_url + (f"#{self._model}" if self._model else ""),
+            **({"query": sha256_json(self._settings)[:12]} if self._settings else {}),
             "weights": "unverified",
             "decoding": "temperature-0",
             "window": "unknown",

@@ -90,7 +90,13 @@ def write_report(
             setup={
                 "runs": [{"name": name, "colour": colour} for (name, _), colour in zip(named, colours, strict=True)],
                 "metrics": [
-                    {"label": m.label, "percent": m.percent, "unit": m.unit, "higher": m.higher_is_better}
+                    {
+                        "label": m.label,
+                        "percent": m.percent,
+                        "unit": m.unit,
+                        "digits": m.digits,
+                        "higher": m.higher_is_better,
+                    }
                     for m in per_case
                 ],
                 "featured": featured,

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from hf_ttseval.cache import Key, Store, entry_key
 from hf_ttseval.errors import UnavailableError
@@ -42,7 +43,7 @@ class Measurements:
     def of(self, checked: CheckedCase, name: str) -> list[Measured] | Fault:
         """The measurement of a case's clip and then, if the instrument needs it, that of its prompt."""
         found: list[Measured] = []
-        for job, key in _wanted(checked, self._instruments[name]):
+        for job, key, _ in _wanted(checked, self._instruments[name]):
             if fault := self._faults.get(key):
                 return Fault(f"{name}{' on the prompt' * bool(found)}: {fault.cause}", job.audio.clip)
             if (value := self._store.get(key)) is None:
@@ -52,7 +53,7 @@ class Measurements:
 
     def distrust(self, checked: CheckedCase, name: str) -> bool:
         """Have `complete` make again what an earlier run stored for this case. Returns whether there was any."""
-        keys = set() if name in checked.faults else {key for _, key in _wanted(checked, self._instruments[name])}
+        keys = set() if name in checked.faults else {each.key for each in _wanted(checked, self._instruments[name])}
         self._distrusted |= keys - self._made
         return bool(keys - self._made)
 
@@ -61,16 +62,24 @@ class Measurements:
         jobs: dict[tuple[str, ...], Job] = {}
         for each in checked:
             for name, instrument in self._instruments.items():
-                for wanted, key in () if name in each.faults else _wanted(each, instrument):
+                for wanted, key, sample in () if name in each.faults else _wanted(each, instrument):
                     if key not in self._made and (key in self._distrusted or self._store.get(key) is None):
-                        job = jobs.setdefault((wanted.audio.facts.sha256, *_context(wanted)), wanted)
+                        job = jobs.setdefault(sample, wanted)
                         job.text = job.text or wanted.text
                         if key not in job.keys.values():  # two instances may differ only in how they score
                             job.keys[name] = key
         return list(jobs.values())
 
 
-def _wanted(checked: CheckedCase, instrument: Instrument) -> Iterator[tuple[Job, Key]]:
+class _Wanted(NamedTuple):
+    """`sample` is equal for the jobs that can be decoded once for several instruments."""
+
+    job: Job
+    key: Key
+    sample: tuple[str, ...]
+
+
+def _wanted(checked: CheckedCase, instrument: Instrument) -> Iterator[_Wanted]:
     if not instrument.needs_audio:
         return
     assert checked.audio is not None
@@ -80,16 +89,12 @@ def _wanted(checked: CheckedCase, instrument: Instrument) -> Iterator[tuple[Job,
         assert checked.prompt is not None
         jobs.append(Job(checked.prompt, ""))
     for job in jobs:
-        facts = job.audio.facts
+        facts, context = job.audio.facts, []
+        if job.question is not None or job.recording:
+            context += [json.dumps(job.question, sort_keys=True), job.recording.facts.sha256 if job.recording else ""]
+        if instrument.reads_text:
+            context += [json.dumps([job.text, instrument.options.lang])]
         # The plain path is the reference, so it never answers with what the fast path stored.
         path = "plain" * instrument.options.plain
-        yield (
-            job,
-            entry_key(instrument.name, instrument.measurement_identity(facts), facts.sha256, path, *_context(job)),
-        )
-
-
-def _context(job: Job) -> list[str]:
-    if job.question is None and job.recording is None:
-        return []
-    return [json.dumps(job.question, sort_keys=True), job.recording.facts.sha256 if job.recording else ""]
+        key = entry_key(instrument.name, instrument.measurement_identity(facts), facts.sha256, path, *context)
+        yield _Wanted(job, key, (facts.sha256, *context))

@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 from hf_ttseval.errors import InputError
 from hf_ttseval.files import sha256_json
 from hf_ttseval.runs.folder import Run
+from hf_ttseval.runs.sources import OF_ONE_SHARD
 from hf_ttseval.runs.summary import aggregate
 from hf_ttseval.scorers.registry import scorer_class
 from hf_ttseval.signature import GIVEN, Signature
@@ -22,7 +23,7 @@ def merge_runs(shards: Sequence[Run]) -> Run:
     signatures = {name: _joined([run.signatures[name] for run in (first, *others)]) for name in kinds}
     whole["signatures"] = {name: str(signature) for name, signature in signatures.items()}
     whole["signature_fields"] = {name: dict(signature.fields) for name, signature in signatures.items()}
-    if first.summary.audio_digest:
+    if (first.summary.audio_digest or "").startswith(OF_ONE_SHARD):
         whole["audio_digest"] = sha256_json([run.summary.audio_digest for run in (first, *others)])
     return Run({**first.summary, **whole}, rows)
 
@@ -67,6 +68,9 @@ def _check_alike(first: Run, run: Run, may_differ: Collection[str]) -> None:
     ]
     if first.summary.audio_dir != run.summary.audio_dir:
         differences.append(f"audio: {first.summary.audio_dir} against {run.summary.audio_dir}")
+    digests = {each.summary.audio_digest for each in (first, run)}
+    if len(digests) > 1 and not any((digest or "").startswith(OF_ONE_SHARD) for digest in digests):
+        differences.append("the clips or takes that they were given")
     if first["list"].get("digest") != run["list"].get("digest"):
         differences.append("the cases or texts of the list")
     if first["shard"][1] != run["shard"][1]:

@@ -75,7 +75,7 @@ def _floors(failed: CheckedCase, scorers: Sequence[Instance]) -> str:
     shown = []
     for each in scorers:
         if each.name in failed.faults and (own := [metric for metric in each.scorer.metrics() if not metric.corpus]):
-            shown.append(f"{own[0].label} {own[0].show(each.scorer.floor(failed.case).get(own[0].name))}")
+            shown.append(f"{own[0].label} {own[0].show(_floor(each, failed.case).get(own[0].name))}")
     return f"score them as {', '.join(dict.fromkeys(shown))}" if shown else "count them as failed"
 
 
@@ -106,9 +106,10 @@ def _row(
     for each in scorers:
         values = scored.pop(each.name)
         if isinstance(values, Fault):
-            checked.faults[each.name], values = values, _plain(each.scorer.floor(case))
+            checked.faults[each.name], values = values, _floor(each, case)
         flags += [flag if flag == _truncated(each) else each.prefix + flag for flag in values.pop("flags", [])]
         values = prefixed(each.prefix, values)
+        values |= {f"{each.name}_{name}": values.pop(name) for name in ("id", "text") if name in values}
         for name in values.keys() & row.keys():
             if values[name] != row[name] and any(name in own for own in columns.values()):
                 raise InputError(
@@ -125,6 +126,7 @@ def _row(
         "prompt_text": case.prompt_text,
         "prompt_audio": _path(case.prompt_audio),
         "prompt_sha256": checked.prompt.facts.sha256 if checked.prompt else None,
+        **({"target_sha256": checked.recording.facts.sha256} if checked.recording else {}),
         "audio": _path(clip),
         "audio_sha256": facts.sha256 if facts else None,
     }
@@ -144,14 +146,26 @@ def _score(instance: Instance, checked: CheckedCase, columns: list[str], measure
         values = _plain((scorer.score_silence if silent else scorer.score)(checked.case, heard[0], heard[1]))
     except Exception as error:  # another package's scorer can fail in any way
         return Fault(f"{instance.name}: {clip_fault(error).cause}")
-    for column in columns:
-        if not isinstance(value := values.get(column, "nothing"), int | float | None):
-            return Fault(f"{instance.name}: its {column} must be a number or None, and is {value!r:.40}")
-        if value is not None and not math.isfinite(value):
-            return Fault(f"{instance.name}: its {column} is {value}")
+    if problem := _not_a_number(values, columns):
+        return Fault(f"{instance.name}: {problem}")
     if measured and max(each.facts.seconds for each in measured) > (scorer.window(checked.case) or math.inf):
         values["flags"] = [_truncated(instance), *values.get("flags", [])]
     return values
+
+
+def _floor(instance: Instance, case: Case) -> Row:
+    values = _plain(instance.scorer.floor(case))
+    if problem := _not_a_number(values, [column for metric in instance.scorer.metrics() for column in metric.columns]):
+        raise InputError(f"The scorer {instance.scorer.name} has no floor for a failed case: {problem}.")
+    return values
+
+
+def _not_a_number(values: Row, columns: Sequence[str]) -> str | None:
+    for column in columns:
+        value = values.get(column, "missing")
+        if value is not None and not (isinstance(value, int | float) and math.isfinite(value)):
+            return f"its {column} is {value!s:.40}"
+    return None
 
 
 def _truncated(instance: Instance) -> str:
@@ -159,8 +173,9 @@ def _truncated(instance: Instance) -> str:
 
 
 def _plain(values: Row) -> Row:
-    """With NumPy's and torch's numbers as Python's."""
-    return {name: value.tolist() if hasattr(value, "tolist") else value for name, value in values.items()}
+    """With NumPy's and torch's numbers as Python's, and a single flag as a list."""
+    plain = {name: value.tolist() if hasattr(value, "tolist") else value for name, value in values.items()}
+    return plain | {"flags": [flags]} if isinstance(flags := plain.get("flags"), str) else plain
 
 
 def _path(clip: Clip | None) -> str | None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from functools import cache
 from typing import TYPE_CHECKING, Any, get_type_hints
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import NonNegativeInt, TypeAdapter, ValidationError
 from typing_extensions import NotRequired, TypedDict
 
 
@@ -48,6 +48,8 @@ class CaseResult(Record):
     prompt_text: str | None
     prompt_audio: str | None
     prompt_sha256: str | None
+    #: Of the real recording, if a scorer compared the clip with it.
+    target_sha256: str | None
 
 
 class ListInfo(TypedDict):
@@ -69,6 +71,7 @@ class MetricInfo(TypedDict):
     denominator: NotRequired[str | None]
     unit: NotRequired[str]
     corpus: NotRequired[bool]
+    digits: NotRequired[NonNegativeInt]
 
 
 class Summary(Record):

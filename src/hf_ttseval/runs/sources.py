@@ -20,6 +20,9 @@ from hf_ttseval.runs.selection import Selection
 #: A folder, clips by id, or clips in the list's order, which may be one array or tensor.
 AudioSource = PathLike | Mapping[Any, Any] | Iterable[Any]
 
+#: Leads the digest of audio that was given for one shard alone, which says nothing of the others.
+OF_ONE_SHARD = "shard-"
+
 logger = logging.getLogger(__name__)
 
 
@@ -47,7 +50,9 @@ def find_audio(
         raise InputError("Give either audio or --ground-truth, not both.")
     if source is not None and not isinstance(source, str | os.PathLike):
         clips = _in_memory(source, cases, selection, sampling_rate, lengths)
-        return FoundAudio(clips, {**entries, "audio_digest": _digest(clips)})
+        whole = len(clips) == len(cases.cases[: selection.limit])
+        digest = OF_ONE_SHARD * (not whole) + _digest(clips)
+        return FoundAudio(selection.of(clips) if whole else clips, {**entries, "audio_digest": digest})
     if sampling_rate is not None or lengths is not None:
         raise InputError("sampling_rate and lengths are for audio in memory. Files state their own.")
     if source is not None:
@@ -65,6 +70,7 @@ def find_audio(
 
 
 def _in_memory(source: Any, cases: CaseList, selection: Selection, rate: int | None, lengths: Any) -> list[Clip]:
+    """The clips of all the shards if they were given, and else those of this one."""
     if isinstance(source, tuple) and len(source) == 2 and is_batch(source[0]) and isinstance(source[1], int):
         if rate not in (None, source[1]):
             raise InputError(f"The batch comes with a rate of {source[1]}, and sampling_rate is {rate}.")
@@ -73,12 +79,12 @@ def _in_memory(source: Any, cases: CaseList, selection: Selection, rate: int | N
     if hasattr(source, "keys"):  # a pandas Series goes by its index too
         if lengths is not None:
             raise InputError("lengths= goes with a padded batch. Cut the clips of a dict to their lengths yourself.")
-        return _by_id(source, cases, chosen, rate)
+        return _by_id(source, cases, cases.cases[: selection.limit] if len(source) > len(chosen) else chosen, rate)
     clips = as_clips(
         unpad(source, lengths) if is_batch(source) or lengths is not None else source, rate, "audio", gaps=True
     )
     if len(clips) in (len(cases), len(cases.cases[: selection.limit])):
-        return list(selection.of(clips))
+        return clips[: selection.limit]
     if len(clips) == len(chosen):
         return clips
     raise InputError(

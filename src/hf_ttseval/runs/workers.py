@@ -31,7 +31,7 @@ class Worker:
     """Builds its own instruments from their classes and options, and refuses to measure under another signature."""
 
     def __init__(self, instruments: Instruments, adapt: Callable[[Instrument], ScorerOptions]) -> None:
-        self._recipes = {name: (type(each), adapt(each), str(each.signature)) for name, each in instruments.items()}
+        self._recipes = {name: (type(each), adapt(each), _expected(each)) for name, each in instruments.items()}
         self._built: Mapping[str, Instrument] = {}
 
     def measure(self, batch: Sequence[Job]) -> Finished | TTSEvalError:
@@ -43,9 +43,15 @@ class Worker:
             return error
 
 
-def _build(kind: type[Instrument], options: ScorerOptions, expected: str) -> Instrument:
+def _expected(instrument: Instrument) -> str | None:
+    """A function travels by value, so it is the same there, though its digest is not."""
+    has_function = any(callable(value) for _, value in instrument.configure(instrument.options))
+    return None if has_function else str(instrument.signature)
+
+
+def _build(kind: type[Instrument], options: ScorerOptions, expected: str | None) -> Instrument:
     instrument = kind(options)
-    if str(instrument.signature) != expected:
+    if expected not in (None, str(instrument.signature)):
         raise UnavailableError(f"A worker would score with {instrument.signature}, not {expected}. Update its files.")
     instrument.load()
     return instrument

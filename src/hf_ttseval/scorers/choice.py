@@ -9,7 +9,7 @@ from hf_ttseval.errors import InputError, unknown_name
 from hf_ttseval.scorers.base import Scorer
 from hf_ttseval.scorers.instance import Instance
 from hf_ttseval.scorers.options import RunOptions, ScorerOptions
-from hf_ttseval.scorers.registry import scorer_class, scorer_classes, scorer_names
+from hf_ttseval.scorers.registry import ENTRY_POINT_GROUP, scorer_class, scorer_classes, scorer_names
 
 #: Scorers as `wer` or `label=wer`, in a sequence or in one string with commas.
 Metrics = str | Iterable[str]
@@ -19,8 +19,10 @@ logger = logging.getLogger(__name__)
 
 def split_names(names: Metrics) -> list[str]:
     """Distinct names, from a sequence or one string with commas."""
-    listed = names.split(",") if isinstance(names, str) else names
-    wanted = dict.fromkeys(_plain(name) for name in listed if name.strip())
+    listed = names.split(",") if isinstance(names, str) else list(names) if isinstance(names, Iterable) else [names]
+    if not all(isinstance(name, str) for name in listed):
+        raise InputError(f"Metrics are given by name. Register a scorer under the entry point {ENTRY_POINT_GROUP}.")
+    wanted = dict.fromkeys(plain_name(name) for name in listed if name.strip())
     if not wanted:
         raise InputError(f"No metric was named. Choose from: {', '.join(scorer_names())}.")
     return list(wanted)
@@ -51,14 +53,17 @@ def check_options(metrics: Metrics, options: ScorerOptions) -> None:
     chosen = choose_scorers(metrics)
     for key in (key for key in options.scorer_options if "." in key):
         name, _, own = key.partition(".")
-        if (kind := chosen.get(_plain(name))) is None:
+        if (kind := chosen.get(plain_name(name))) is None:
             raise InputError(f"The option {key} is for '{name}', and the scorers here are: {', '.join(chosen)}.")
         if own not in (known := [*kind.Config.names(), *kind.option_names]):
             raise InputError(f"Unknown scorer option {key!r}. {name} takes: {', '.join(known) or 'none'}.")
     unused = options.shared()
     for name, kind in chosen.items():
         own_options = _for_instance(options, name, kind)
-        kind.configure(own_options)
+        try:
+            kind.configure(own_options)
+        except InputError as error:
+            raise InputError(f"{name}: {error}") from None
         used = kind.Config.inherited(unused, own_options.of_instance(kind.name))
         unused = {key: value for key, value in unused.items() if key not in used}
     refuse_unknown(unused, [each for kind in chosen.values() for each in kind.Config.names()])
@@ -84,12 +89,12 @@ def _for_instance(options: ScorerOptions, name: str, kind: type[Scorer]) -> Scor
     kept = {}
     for key, value in options.scorer_options.items():
         owner, dot, own = key.partition(".")
-        if _plain(owner) == name and dot:
+        if plain_name(owner) == name and dot:
             kept[f"{kind.name}.{own}"] = value
         elif owner != kind.name or not dot:
             kept.setdefault(key, value)
     return replace(options, scorer_options=kept)
 
 
-def _plain(name: str) -> str:
+def plain_name(name: str) -> str:
     return name.strip().lower().replace("-", "_")

@@ -24,6 +24,7 @@ class DnsmosScorer(Scorer):
     """The P.835 overall, speech and background scores and the P.808 score of `speechmos`. A failed case gets 1."""
 
     name = "dnsmos"
+    reads_text = False
 
     def metrics(self) -> list[Metric]:
         return [Metric(column, label, self.name, higher_is_better=True) for column, label, _ in _SCALES]

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from hf_ttseval.errors import InputError, brief
 from hf_ttseval.scorers.base import Metric, Row, Scorer
 
 
@@ -45,4 +46,7 @@ def summary_figures(kind: type[Scorer], prefix: str, rows: Sequence[Row]) -> dic
     """What a scorer's `summarize` gives for one instance, whose columns it sees under their plain names."""
     if prefix:
         rows = [row | {name.removeprefix(prefix): row[name] for name in row if name.startswith(prefix)} for row in rows]
-    return prefixed(prefix, kind.summarize(rows))
+    try:
+        return prefixed(prefix, kind.summarize(rows))
+    except Exception as error:  # another package's scorer can fail in any way
+        raise InputError(f"The scorer {kind.name} cannot summarize these rows ({brief(error)}).") from error

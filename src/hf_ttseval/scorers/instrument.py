@@ -1,5 +1,6 @@
 """The half of a scorer that runs a model on clips, and whose results are cached."""
 
+import json
 from abc import ABC
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -32,7 +33,7 @@ class Sample:
     """A clip to measure.
 
     Attributes:
-        text: What it should say. It is not part of the cache's key, so it may only serve speed.
+        text: What it should say; empty for a prompt.
         question: What `question` returned for its case.
         recording: The case's real recording, if `needs_recording`.
     """
@@ -54,6 +55,8 @@ class Instrument(ABC):
     #: Each sample brings its case's real recording.
     needs_recording: ClassVar[bool] = False
     needs_audio: bool = True
+    #: Whether the text or the run's language can move a measurement. If not, equal clips are measured once.
+    reads_text: ClassVar[bool] = True
     #: A batch holds at most its size times this many seconds, which bounds its memory.
     batch_seconds_per_clip: ClassVar[int] = 8
 
@@ -77,12 +80,14 @@ class Instrument(ABC):
     def signature(self) -> Signature:
         fields, config = self.signature_fields(), self.configure(self.options)
         signed = {name: value for name, value in config if config.use(name).signed and value is not None}
+        if self.options.precision != "float32":
+            signed["precision"] = self.options.precision
         return Signature(
             self.name, fields | {name: _signed(each) for name, each in signed.items() if name not in fields}
         )
 
     def measure(self, clips: Sequence[Audio], texts: Sequence[str]) -> list[Any]:
-        """One JSON value for each clip, which must depend on that clip alone. `texts` may only serve speed.
+        """One JSON value for each clip, which must not depend on the other clips.
 
         If it raises, the clips are tried one by one, and only the case of a clip that still raises fails. Raise
         `AudioError` with the cause for that, and `UnavailableError` to stop the run.
@@ -121,8 +126,10 @@ def _signed(value: Any) -> str:
         files = [path] if path.is_file() else sorted(file for file in path.rglob("*") if file.is_file())
         return sha256_json([(file.relative_to(path).as_posix(), file_digest(file)) for file in files])[:12]
     if isinstance(value, Mapping):
-        return ",".join(sorted(f"{key}={_signed(each)}" for key, each in value.items()))
+        return json.dumps(
+            {str(key): _signed(each) for key, each in value.items()}, sort_keys=True, separators=(",", "=")
+        )
     if isinstance(value, list | tuple | set | frozenset):
         parts = [_signed(each) for each in value]
-        return ",".join(parts if isinstance(value, list | tuple) else sorted(parts))
+        return json.dumps(parts if isinstance(value, list | tuple) else sorted(parts), separators=(",", "="))
     return str(value).lower() if isinstance(value, bool) else str(value)

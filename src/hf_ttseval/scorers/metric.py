@@ -20,6 +20,7 @@ class Metric:
         numerator, denominator: The columns of a pooled metric, whose value is the ratio of their sums.
         unit: Shown after the value, such as dB.
         corpus: No case has a value, and the list's comes from the scorer's `summarize`. It gets no interval.
+        digits: The decimals shown, unless it is a percentage.
     """
 
     name: str
@@ -31,6 +32,7 @@ class Metric:
     denominator: str | None = None
     unit: str = ""
     corpus: bool = False
+    digits: int = 3
 
     @classmethod
     def from_dict(cls, described: Mapping[str, Any]) -> "Metric":
@@ -71,7 +73,7 @@ class Metric:
         if value is None:
             return NO_VALUE
         sign = "+" if signed else ""
-        return f"{100 * value:{sign}.2f}%" if self.percent else f"{value:{sign}.3f} {self.unit}".rstrip()
+        return f"{100 * value:{sign}.2f}%" if self.percent else f"{value:{sign}.{self.digits}f} {self.unit}".rstrip()
 
     def explain_interval(self, ends: Sequence[float] | None) -> str:
         """A score's interval, or why it has none."""

@@ -35,6 +35,8 @@ def scorer_class(name: str) -> type[Scorer]:
         raise UnavailableError(f"The scorer '{name}' ({entry.value}) fails to load: {brief(error)}") from error
     if not (isinstance(found, type) and issubclass(found, Scorer) and getattr(found, "name", None) == name):
         raise UnavailableError(f"{entry.value} must be a Scorer class whose name is '{name}'.")
+    if lacking := sorted(found.__abstractmethods__):
+        raise UnavailableError(f"The scorer '{name}' ({entry.value}) must define {', '.join(lacking)}.")
     return found
 
 

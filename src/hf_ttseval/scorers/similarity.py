@@ -13,6 +13,7 @@ class SimilarityScorer(Scorer):
 
     label: ClassVar[str]
     needs_prompt = True
+    reads_text = False
 
     def metrics(self) -> list[Metric]:
         return [Metric(self.name, self.label, self.name, higher_is_better=True)]

@@ -18,6 +18,7 @@ class UtmosScorer(Scorer):
     """The UTMOS22 strong learner's opinion score, nominally 1 to 5 and not clamped. A failed case gets 1."""
 
     name = "utmos"
+    reads_text = False
     hears_seconds: int = 120
 
     class Config(Options):

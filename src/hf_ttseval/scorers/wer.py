@@ -29,6 +29,7 @@ class WerScorer(Scorer):
     """
 
     name = "wer"
+    reads_text = False  # the text is only a draft, and the language is in the identity
     Config = WerOptions
     config: WerOptions
 

@@ -23,7 +23,7 @@
 
   function format(metric, value, signed) {
     if (value === null) return "n/a";
-    const digits = metric.percent ? `${(100 * value).toFixed(1)}%` : `${value.toFixed(3)}\u00a0${metric.unit}`.trim();
+    const digits = metric.percent ? `${(100 * value).toFixed(1)}%` : `${value.toFixed(metric.digits)}\u00a0${metric.unit}`.trim();
     return (signed && value > 0 ? "+" : "") + digits;
   }
 
