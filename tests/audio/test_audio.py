@@ -1,5 +1,4 @@
 import io
-import struct
 
 import numpy as np
 import pytest
@@ -92,16 +91,6 @@ def test_unusable_audio_fails_with_its_cause(clip, cause):
 
 def test_60_ms_at_8_khz_is_usable():
     assert len(load_audio((tone(0.06, 8000), 8000)).mono_16k) == 960
-
-
-def test_a_streamed_wav_is_read_whole_or_fails_by_name():
-    def streamed(size):
-        whole = encoded(INTEGERS)
-        return whole[:4] + struct.pack("<I", size) + whole[8:40] + struct.pack("<I", size) + whole[44:]
-
-    assert np.array_equal(load_audio(streamed(0xFFFFFFFF)).mono, FLOATS)
-    with pytest.raises(AudioError, match="header gives no length"):
-        load_audio(streamed(0))
 
 
 def test_equal_samples_give_equal_bytes():

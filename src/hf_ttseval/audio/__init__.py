@@ -1,7 +1,8 @@
 """Clips in every form that users hold them, their decoding and their resampling."""
 
 from hf_ttseval.audio.clip import AUDIO_SUFFIXES, Clip, as_clip, as_clips, wav_bytes
-from hf_ttseval.audio.decode import MAX_SECONDS, MODEL_RATE, Audio, decode, load_audio
+from hf_ttseval.audio.decode import MODEL_RATE, Audio, decode, load_audio
+from hf_ttseval.audio.limits import MAX_SECONDS
 from hf_ttseval.audio.resample import resample_fft, resample_sinc
 
 __all__ = [

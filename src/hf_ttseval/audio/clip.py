@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from numbers import Real
@@ -11,11 +12,26 @@ from typing import Any, BinaryIO
 import numpy as np
 import soundfile
 
+from hf_ttseval.audio.limits import MAX_CHANNELS, MAX_RATE, MIN_RATE
 from hf_ttseval.errors import AudioError, InputError
 
-AUDIO_SUFFIXES = (".wav", ".flac", ".ogg", ".opus", ".mp3", ".aiff", ".aif", ".au", ".caf", ".w64", ".rf64")
-MAX_CHANNELS = 8
-MIN_RATE, MAX_RATE = 4_000, 384_000
+AUDIO_SUFFIXES = (
+    *(".wav", ".flac", ".ogg", ".opus", ".mp3", ".m4a", ".aac"),
+    *(".aiff", ".aif", ".au", ".caf", ".w64", ".rf64"),
+)
+_SUFFIX_BY_START = {
+    rb"RIFF": ".wav",
+    rb"fLaC": ".flac",
+    rb"OggS": ".ogg",
+    rb"....ftyp": ".m4a",
+    rb"\xff[\xf0\xf1\xf8\xf9]": ".aac",
+    rb"ID3|\xff[\xe2-\xfd]": ".mp3",
+    rb"FORM": ".aiff",
+    rb"\.snd": ".au",
+    rb"caff": ".caf",
+    rb"riff": ".w64",
+    rb"RF64": ".rf64",
+}
 
 
 @dataclass(frozen=True)
@@ -157,4 +173,5 @@ def clip_suffix(clip: Clip) -> str:
     """The file ending that suits a clip, for players that go by it."""
     if clip.path:
         return clip.path.suffix
-    return {b"fLaC": ".flac", b"OggS": ".ogg", b"RIFF": ".wav"}.get((clip.data or b"")[:4], ".audio")
+    data = clip.data or b""
+    return next((suffix for start, suffix in _SUFFIX_BY_START.items() if re.match(start, data, re.DOTALL)), ".audio")

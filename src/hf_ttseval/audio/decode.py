@@ -1,23 +1,21 @@
 """Decoding a clip, and the checks that decide whether it can be scored."""
 
-import io
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
-import soundfile
 
-from hf_ttseval.audio.clip import MAX_CHANNELS, MAX_RATE, MIN_RATE, Clip, as_clip
+from hf_ttseval.audio.clip import Clip, as_clip, wav_bytes
+from hf_ttseval.audio.encoded import Encoded, read_encoded
 from hf_ttseval.audio.resample import resample_sinc
 from hf_ttseval.errors import AudioError
 
 MODEL_RATE = 16_000
 MIN_SECONDS = 0.045  # two frames of the speaker network, the fewest it can pool
-MAX_SECONDS = 600
 SILENCE_PEAK = 1e-4  # -80 dBFS, three steps of 16-bit audio
 MAX_PEAK = 100  # models overshoot 1 a little; only integer samples saved as floats get here
-_UNKNOWN_FRAMES = 2**62
+_CANCELLED = 0.5  # of the power that unrelated channels keep when they are added
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +25,7 @@ class Audio:
     samples: np.ndarray
     rate: int
     encoded: bytes = field(default=b"", repr=False)
+    ordinary: bool = field(default=True, repr=False)
 
     @property
     def seconds(self) -> float:
@@ -36,6 +35,19 @@ class Audio:
     def silent(self) -> bool:
         """Whether no channel moves beyond -80 dBFS; a constant offset is silence too."""
         return bool(np.ptp(self.samples, axis=0).max() < 2 * SILENCE_PEAK)
+
+    @property
+    def out_of_phase(self) -> bool:
+        """Whether the channels cancel each other, so that `mono` has lost much of what they hold."""
+        if self.samples.shape[1] == 1 or self.silent:
+            return False
+        added = self.mono.var(dtype=np.float64) * self.samples.shape[1] ** 2
+        return bool(added < _CANCELLED * self.samples.var(axis=0, dtype=np.float64).sum())
+
+    @property
+    def whole_file(self) -> bytes:
+        """A file for another program's decoder: the clip's own, unless that might be read only in part."""
+        return self.encoded if self.encoded and self.ordinary else wav_bytes(self.samples, self.rate)
 
     @cached_property
     def mono(self) -> np.ndarray:
@@ -58,18 +70,18 @@ class Audio:
 
 def decode(clip: Clip) -> Audio:
     """Decode a clip, raising `AudioError` with the cause if no scorer could use it."""
-    encoded = read_checked(clip)
-    try:
-        samples, rate = soundfile.read(io.BytesIO(encoded), dtype="float32", always_2d=True)
-    except soundfile.LibsndfileError as error:
-        raise AudioError(f"the file is damaged ({error.error_string.strip('. ')})") from None
+    return decode_encoded(read_encoded(clip))
+
+
+def decode_encoded(encoded: Encoded) -> Audio:
+    samples, rate = encoded.samples(), encoded.rate
     if len(samples) < MIN_SECONDS * rate:
         raise AudioError(f"too short: {1000 * len(samples) / rate:.0f} ms, under {1000 * MIN_SECONDS:.0f} ms")
     if not np.isfinite(samples).all():
         raise AudioError("it holds NaN or infinite samples")
     if (peak := np.abs(samples).max()) > MAX_PEAK:
         raise AudioError(f"its samples reach {peak:.0f}; float audio must be scaled to [-1, 1]")
-    return Audio(samples, rate, encoded)
+    return Audio(samples, rate, encoded.data, encoded.ordinary)
 
 
 def load_audio(value: Any, sampling_rate: int | None = None) -> Audio:
@@ -78,28 +90,5 @@ def load_audio(value: Any, sampling_rate: int | None = None) -> Audio:
 
 
 def read_checked(clip: Clip) -> bytes:
-    """A clip's bytes, read only once its header has passed, so that an endless clip costs nothing."""
-    with clip.open() as file:
-        _check_header(file)
-        file.seek(0)
-        return file.read()
-
-
-def _check_header(file: BinaryIO) -> None:
-    size = file.seek(0, io.SEEK_END)
-    if size == 0:
-        raise AudioError("the file is empty (0 bytes)")
-    file.seek(0)
-    try:
-        with soundfile.SoundFile(file) as header:
-            frames, rate, channels = header.frames, header.samplerate, header.channels
-    except soundfile.LibsndfileError as error:
-        raise AudioError(f"not audio that soundfile reads ({error.error_string.strip('. ')})") from None
-    if frames >= _UNKNOWN_FRAMES or (frames == 0 and size > 512):
-        raise AudioError("its header gives no length, as when a stream is saved unfinished; write the file again")
-    if not MIN_RATE <= rate <= MAX_RATE or channels > MAX_CHANNELS:
-        raise AudioError(
-            f"{channels} channels at {rate} Hz; the limits are {MAX_CHANNELS} and {MIN_RATE}-{MAX_RATE} Hz"
-        )
-    if frames > MAX_SECONDS * rate:
-        raise AudioError(f"too long: {frames / rate:.0f} s, over the limit of {MAX_SECONDS} s")
+    """A clip's bytes, once its headers have passed."""
+    return read_encoded(clip).data

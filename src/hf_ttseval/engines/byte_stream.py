@@ -1,27 +1,40 @@
 """Audio from bytes that arrive in pieces of any size: raw PCM, WAV, or a whole file of another format."""
 
 import io
+import re
 import struct
 
 import soundfile
 
+from hf_ttseval.audio import Clip
+from hf_ttseval.audio.containers import wav
+from hf_ttseval.audio.encoded import NotAudio, read_encoded
+from hf_ttseval.audio.limits import MAX_BYTES
 from hf_ttseval.engines.base import Chunk, EngineError
-
-MAX_BYTES = 2**29
+from hf_ttseval.errors import AudioError
 
 # A WAV format tag and bits per sample, and soundfile's name for them.
 _SUBTYPES = {(1, 8): "PCM_U8", (1, 16): "PCM_16", (1, 24): "PCM_24", (1, 32): "PCM_32", (3, 32): "FLOAT"}
 _SUBTYPES |= {(3, 64): "DOUBLE", (6, 8): "ALAW", (7, 8): "ULAW"}
 _EXTENSIBLE = 0xFFFE
-_UNKNOWN_SIZE_FROM = 0x7F000000  # a streaming writer puts a huge size in the header, or 0
-_TRAILERS = (b"LIST", b"id3 ", b"ID3 ", b"cue ", b"JUNK", b"PEAK", b"fact", b"smpl", b"bext", b"_PMX", b"C2PA")
+_MAGIC_BYTES = 12
+_TAG_HEADER_BYTES = 33  # the longest, after a pad byte
+_HEADER_BEGUN = re.compile(rb"R(I(F(F(.{0,3}|.{4}(W(AV?)?)?))?)?)?\Z", re.DOTALL)
+# Files that no raw samples begin like, for a server that ignores the format asked for.
+_OTHER_FILE = re.compile(rb"fLaC|OggS|ID3[\x02-\x04]\x00|RF64|FORM|caff|....ftyp", re.DOTALL)
+
+
+def decode_chunk(data: bytes) -> Chunk:
+    """A whole file, read as it would be for scoring."""
+    encoded = read_encoded(Clip(data=data))
+    return Chunk(encoded.samples(), encoded.rate)
 
 
 class ByteStream:
     """`feed` it each read, then `finish`. A WAV header describes itself, and another WAV may follow the first.
 
     Args:
-        raw: Whether bytes without a WAV header are signed 16-bit samples, rather than a file to decode at the end.
+        raw: Whether bytes without a header are signed 16-bit samples, rather than a file to decode at the end.
         rate: The sampling rate of raw samples.
         channels: Their channels.
     """
@@ -32,84 +45,101 @@ class ByteStream:
         self._buffer = bytearray()
         self._promised: int | None = 0  # bytes of samples still due; None if unbounded; 0 where a header may come
         self._received = 0
-        self._padded = self._trailing = False
+        self._seen_wav = self._held = self._finished = False
 
     def feed(self, data: bytes) -> list[Chunk]:
         """The whole frames that `data` completes. A header or half a sample gives none."""
         self._received += len(data)
         if self._received > MAX_BYTES:
             raise EngineError(f"the reply ran past the limit of {MAX_BYTES // 2**20} MB")
-        if self._promised is None and self.raw and not self._buffer and data[:4] + data[8:12] == b"RIFFWAVE":
-            self._promised = 0
         self._buffer += data
         chunks = []
-        while (self._promised != 0 or self._begin()) and (chunk := self._take_frames()):
-            chunks.append(chunk)
+        while not self._held and (self._promised != 0 or self._begin()):
+            following = wav.MAGIC.search(self._buffer)
+            if following and self._promised is None:
+                self._promised = following.start()
+            elif following and following.start() < (self._promised or 0):
+                raise EngineError("a WAV began before the one before it had the samples that its header counts")
+            elif chunk := self._take_frames():
+                chunks.append(chunk)
+            else:
+                break
         return chunks
 
     def finish(self) -> list[Chunk]:
         """Whatever was held back; an error if the bytes stopped short."""
-        if self._promised:
+        self._finished = True
+        chunks = self.feed(b"")
+        if self._held:
+            return [*chunks, self._decode_held()]
+        if self._promised and self._promised > len(self._buffer):
             raise EngineError(f"the audio ended {self._promised - len(self._buffer)} bytes short of its WAV header")
-        if self._trailing or not self._buffer:
-            return []
         if self._buffer.startswith(b"RIFF"):
             raise EngineError("the audio ended inside a WAV header")
-        if self.raw:
-            self._promised = None
-            last = self._take_frames()
-            if self._buffer:
-                raise EngineError("the audio ended in the middle of a sample")
-            return [last] if last else []
+        if self._buffer:
+            raise EngineError("the audio ended in the middle of a sample")
+        return chunks
+
+    def _decode_held(self) -> Chunk:
         try:
-            return [Chunk(*soundfile.read(io.BytesIO(self._buffer), dtype="float32"))]
-        except soundfile.LibsndfileError:
+            return decode_chunk(bytes(self._buffer))
+        except NotAudio:
             raise EngineError(
-                f"the reply is not audio that soundfile reads; it begins {bytes(self._buffer[:40])!r}. "
+                f"the reply is not audio in a format that is read; it begins {bytes(self._buffer[:40])!r}. "
                 "If it is raw PCM, give --option sample_rate=HZ"
             ) from None
+        except AudioError as error:
+            raise EngineError(f"the reply cannot be used: {error}") from None
 
     def _begin(self) -> bool:
         """Look at what comes next; true if samples follow."""
-        if self._padded and self._buffer:
-            del self._buffer[:1]
-            self._padded = False
-        if self._trailing or len(self._buffer) < 4:
+        if not self._buffer or (len(self._buffer) < _MAGIC_BYTES and not self._finished):
             return False
+        if self._seen_wav and not self._buffer.startswith(b"RIFF"):
+            return self._pass_trailers()
         if self._buffer.startswith(b"RIFF"):
             return self._read_header()
-        self._trailing = self._buffer.startswith(_TRAILERS)
-        if self.raw and not self._trailing:
+        self._held = not self.raw or bool(_OTHER_FILE.match(self._buffer))
+        self._promised = None
+        return not self._held
+
+    def _pass_trailers(self) -> bool:
+        """After the samples that a header counted come tags, another WAV, or samples that it did not count."""
+        header = wav.MAGIC.search(self._buffer)
+        data = bytes(self._buffer[: header.end() if header else None])
+        if not self._finished and not header:
+            may_be_tag = len(data) < _TAG_HEADER_BYTES or wav.trailer_end(data, 0) or wav.trailer_end(data, 1)
+            if may_be_tag or wav.next_wav(data, 0) is not None:
+                return False
+        if (following := wav.next_wav(data, 0)) is None:
             self._promised = None
-        return self._promised is None
+            return True
+        if following == len(data) and not self._finished:
+            return False
+        del self._buffer[:following]
+        return self._begin()
 
     def _read_header(self) -> bool:
-        position, layout = 12, None
-        while position + 8 <= len(self._buffer):
-            name, size = struct.unpack_from("<4sI", self._buffer, position)
-            position += 8
-            if name == b"data":
-                self._set_layout(layout)
-                del self._buffer[:position]
-                self._promised = size if 0 < size < _UNKNOWN_SIZE_FROM else None
-                self._padded = self._promised is not None and size % 2 == 1
-                return True
-            if name == b"fmt ":
-                layout = bytes(self._buffer[position : position + size])
-            position += size + size % 2
-        return False
-
-    def _set_layout(self, layout: bytes | None) -> None:
-        if layout is None or len(layout) < 16:
+        if (header := wav.read_header(self._buffer)) is None:
+            return False
+        if len(header.layout) < 16:
             raise EngineError("the WAV header has no format")
-        tag, self.channels, self.rate, _, _, bits = struct.unpack_from("<HHIIHH", layout)
-        tag = int.from_bytes(layout[24:26], "little") if tag == _EXTENSIBLE else tag
-        if (tag, bits) not in _SUBTYPES or not self.channels:
-            raise EngineError(f"the WAV is neither PCM nor float (format {tag}, {bits} bits, {self.channels} channels)")
-        self.raw, self._subtype, self._width = True, _SUBTYPES[tag, bits], bits // 8
+        tag, channels, rate, _, _, bits = struct.unpack_from("<HHIIHH", header.layout)
+        tag = int.from_bytes(header.layout[24:26], "little") if tag == _EXTENSIBLE else tag
+        if (tag, bits) not in _SUBTYPES or not channels:
+            self._held = True
+            return False
+        self.rate, self.channels, self._subtype, self._width = rate, channels, _SUBTYPES[tag, bits], bits // 8
+        self._promised = header.size if 0 < header.size < wav.UNKNOWN_SIZE_FROM else None
+        self._seen_wav = True
+        del self._buffer[: header.start]
+        return True
 
     def _take_frames(self) -> Chunk | None:
         size = min(len(self._buffer), self._promised or MAX_BYTES)
+        if self._seen_wav and size != self._promised and not self._finished:  # the next header may be arriving
+            begun = _HEADER_BEGUN.search(self._buffer, max(0, size - _MAGIC_BYTES))
+            size = begun.start() if begun else size
         size -= size % (self._width * self.channels)
         if size == 0:
             return None

@@ -2,7 +2,6 @@
 
 import asyncio
 import inspect
-import io
 import sys
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from functools import reduce
@@ -11,10 +10,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import soundfile
 
 from hf_ttseval.audio import as_clip
 from hf_ttseval.engines.base import Chunk, Ending, Engine, Events, Request
+from hf_ttseval.engines.byte_stream import decode_chunk
 from hf_ttseval.errors import InputError, brief, unknown_name
 from hf_ttseval.lists.fields import ALIASES
 
@@ -128,7 +127,7 @@ class ObjectEngine(Engine):
 
 def to_chunk(value: Any, rate: int | None = None) -> Chunk:
     """Any form of clip that `as_clip` accepts."""
-    return Chunk(*soundfile.read(io.BytesIO(as_clip(value, rate).read()), dtype="float32"))
+    return decode_chunk(as_clip(value, rate).read())
 
 
 class _Call:

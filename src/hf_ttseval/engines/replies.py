@@ -8,12 +8,13 @@ from typing import Any
 
 import requests
 
+from hf_ttseval.audio.limits import MAX_BYTES
 from hf_ttseval.engines.base import Chunk, Ending, EngineError, Events
-from hf_ttseval.engines.byte_stream import MAX_BYTES, ByteStream
+from hf_ttseval.engines.byte_stream import ByteStream
 
 _READ_BYTES = 2**20
 _QUOTED_CHARACTERS = 300
-_COMPRESSED = re.compile("mpeg|mp3|flac|ogg|opus|aac")
+_COMPRESSED = re.compile("mpeg|mp3|flac|ogg|opus|aac|mp4|m4a")
 
 
 def read_reply(reply: requests.Response, asked_for_pcm: bool, rate: int | None, channels: int) -> Events:

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from hf_ttseval.audio.clip import MAX_CHANNELS, MAX_RATE, MIN_RATE
-from hf_ttseval.audio.decode import MAX_PEAK, MAX_SECONDS
+from hf_ttseval.audio.decode import MAX_PEAK
+from hf_ttseval.audio.limits import MAX_CHANNELS, MAX_RATE, MAX_SECONDS, MIN_RATE
 from hf_ttseval.engines.base import Chunk, Ending, Engine, EngineError, Request
 from hf_ttseval.errors import TTSEvalError, brief
 

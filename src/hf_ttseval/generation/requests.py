@@ -1,15 +1,13 @@
 """What an engine is told about a case: never its id, its real recording, or anything that gives that one's length."""
 
 import hashlib
-import io
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-import soundfile
-
-from hf_ttseval.audio import Clip
-from hf_ttseval.audio.decode import read_checked
+from hf_ttseval.audio import Clip, wav_bytes
+from hf_ttseval.audio.clip import clip_suffix
+from hf_ttseval.audio.encoded import read_encoded
 from hf_ttseval.engines.base import Request
 from hf_ttseval.engines.registry import EngineFacts
 from hf_ttseval.errors import AudioError, InputError
@@ -53,15 +51,14 @@ def case_request(case: Case, base_seed: int, passed: Iterable[str]) -> Request:
 
 
 def reference_file(prompt: Clip, scratch: Path) -> str:
-    """The prompt as a file, written to `scratch` if the list holds it in memory."""
-    if prompt.data is None:
+    """The prompt as a file, written to `scratch` if it is in memory or an engine might read only part of it."""
+    encoded = read_encoded(prompt)
+    if prompt.data is None and encoded.ordinary:
         return str(prompt.path)
-    path = (
-        scratch
-        / f"{hashlib.sha256(prompt.data).hexdigest()[:16]}.{soundfile.info(io.BytesIO(prompt.data)).format.lower()}"
-    )
+    whole = Clip(data=encoded.data if encoded.ordinary else wav_bytes(encoded.samples(), encoded.rate))
+    path = scratch / f"{hashlib.sha256(encoded.data).hexdigest()[:16]}{clip_suffix(whole)}"
     if not path.exists():
-        write_file(path, prompt.data)
+        write_file(path, whole.read())
     return str(path)
 
 
@@ -80,7 +77,9 @@ def _prompt_fault(case: Case, needed: bool) -> str | None:
     if case.prompt_audio is None:
         return "the list gives none" if needed else None
     try:
-        prompt = read_checked(case.prompt_audio)
+        encoded = read_encoded(case.prompt_audio)
+        encoded.samples()  # some damage shows only now
+        prompt = encoded.data
     except AudioError as error:
         return str(error)
     try:

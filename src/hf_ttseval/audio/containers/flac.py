@@ -1,0 +1,13 @@
+"""FLAC. Its frames have checksums, so the decoder tells where one is cut."""
+
+import re
+from itertools import pairwise
+
+from hf_ttseval.audio.containers.part import Part
+
+MAGIC = re.compile(rb"fLaC[\x00\x80]\x00\x00\x22")  # with the header of its first block, which never varies
+
+
+def split(data: bytes) -> list[Part]:
+    starts = [found.start() for found in MAGIC.finditer(data)]
+    return [Part(data[start:end], "flac") for start, end in pairwise([*starts, len(data)])]

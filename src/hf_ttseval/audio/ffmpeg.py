@@ -1,0 +1,60 @@
+"""FFmpeg's decoders, through PyAV, for the parts that libsndfile cannot read whole."""
+
+import contextlib
+import io
+from collections.abc import Iterator
+
+import av
+import numpy as np
+
+from hf_ttseval.audio.containers.part import Part
+from hf_ttseval.audio.limits import check_limits
+from hf_ttseval.errors import AudioError
+
+
+def measure(part: Part) -> tuple[float, int, int]:
+    """Its seconds, rate and channels, from its packets, which are not decoded."""
+    with _open(part) as (container, stream):
+        rate, channels, seconds = stream.rate, stream.channels, 0.0
+        for packet in container.demux(stream):
+            seconds += float((packet.duration or 0) * (packet.time_base or 0))
+            check_limits(seconds, rate, channels, so_far=True)
+        return seconds, rate, channels
+
+
+def read(part: Part) -> np.ndarray:
+    """Float32 samples shaped (frames, channels)."""
+    with _open(part) as (container, stream):
+        rate, channels, frames = stream.rate, stream.channels, 0
+        stream.codec_context.options = {"err_detect": "crccheck+explode"}  # or a bad frame is passed over
+        to_float = av.AudioResampler(format="flt")
+        blocks: list[np.ndarray] = [np.zeros((0, channels), np.float32)]
+        for frame in container.decode(stream):
+            if (frame.sample_rate, frame.layout.nb_channels) != (rate, channels):
+                raise AudioError("its sampling rate or its number of channels changes along the way")
+            check_limits((frames := frames + frame.samples) / rate, rate, channels, so_far=True)
+            blocks += [block.to_ndarray().reshape(-1, channels) for block in to_float.resample(frame)]
+        samples = np.concatenate(blocks)
+        if part.demuxer == "mov" and stream.duration and stream.time_base:
+            # AAC fills up its last frame, and only the container knows where the audio ended.
+            stated = round(stream.duration * stream.time_base * rate)
+            if 0 < len(samples) - stated < len(blocks[-1]):
+                return samples[:stated]
+        return samples
+
+
+@contextlib.contextmanager
+def _open(part: Part) -> Iterator[tuple["av.container.InputContainer", "av.AudioStream"]]:
+    # The format is named and no protocol is allowed, so that no file can make FFmpeg open another, or an address.
+    closed = {"protocol_whitelist": "none"}
+    try:
+        with av.open(
+            io.BytesIO(part.data), "r", format=part.demuxer, container_options=closed, metadata_errors="ignore"
+        ) as container:
+            if len(container.streams.audio) != 1:
+                raise AudioError(f"it holds {len(container.streams.audio)} audio tracks, not one")
+            if container.streams.audio[0].codec_context is None or not container.streams.audio[0].rate:
+                raise AudioError("not audio that FFmpeg decodes")
+            yield container, container.streams.audio[0]
+    except av.FFmpegError as error:
+        raise AudioError(f"the file is damaged or cut short ({error.strerror})") from None
