@@ -91,10 +91,10 @@ def _wanted(checked: CheckedCase, instrument: Instrument) -> Iterator[_Wanted]:
     for job in jobs:
         facts, context = job.audio.facts, []
         if job.question is not None or job.recording:
-            context += [json.dumps(job.question, sort_keys=True), job.recording.facts.sha256 if job.recording else ""]
+            context += [json.dumps(job.question, sort_keys=True), job.recording.facts.identity if job.recording else ""]
         if instrument.reads_text:
             context += [json.dumps([job.text, instrument.options.lang])]
         # The plain path is the reference, so it never answers with what the fast path stored.
         path = "plain" * instrument.options.plain
-        key = entry_key(instrument.name, instrument.measurement_identity(facts), facts.sha256, path, *context)
+        key = entry_key(instrument.name, instrument.measurement_identity(facts), facts.identity, path, *context)
         yield _Wanted(job, key, (facts.sha256, *context))

@@ -102,7 +102,7 @@ def _row(
 ) -> CaseResult:
     case, facts = checked.case, checked.audio and checked.audio.facts
     row = CaseResult(id=case.id, text=case.text)
-    flags = ["silent"] if facts and facts.silent else []
+    flags = checked.flags
     for each in scorers:
         values = scored.pop(each.name)
         if isinstance(values, Fault):

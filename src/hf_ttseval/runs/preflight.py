@@ -3,11 +3,13 @@
 import hashlib
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from functools import cache
+from typing import Any
 
-from hf_ttseval.audio import Clip, decode
-from hf_ttseval.audio.decode import read_checked
+from hf_ttseval.audio import MAX_SECONDS, Clip
+from hf_ttseval.audio.decode import decode_encoded
+from hf_ttseval.audio.encoded import READING, read_encoded
 from hf_ttseval.cache import Store, entry_key
 from hf_ttseval.errors import AudioError, InputError, UnusableCases
 from hf_ttseval.lists.case import Case
@@ -44,6 +46,14 @@ class CheckedCase:
     @property
     def error(self) -> str | None:
         return "; ".join(dict.fromkeys(fault.cause for fault in self.faults.values())) or None
+
+    @property
+    def flags(self) -> list[str]:
+        """What its row should say of its clips."""
+        flags = ["silent"] if self.audio and self.audio.facts.silent else []
+        for prefix, each in {"": self.audio, "prompt_": self.prompt, "target_": self.recording}.items():
+            flags += [prefix + flag for flag in each.facts.flags] if each else []
+        return flags
 
 
 def check_cases(
@@ -105,17 +115,27 @@ def describe_failures(checked: Sequence[CheckedCase], what: str) -> str:
 def inspect_clip(clip: Clip, store: Store) -> Usable | Fault:
     """A clip's facts, or why it is unusable. Content that has passed before is not decoded again."""
     try:
-        encoded = read_checked(clip)
-        digest = hashlib.sha256(encoded).hexdigest()
-        key = entry_key("audio", digest)
-        if (known := store.get(key)) is not None:
-            return Usable(clip, ClipFacts(**known))
-        audio = decode(Clip(data=encoded))
+        encoded = read_encoded(clip)
+        digest = hashlib.sha256(encoded.data).hexdigest()
+        # The first release's entries hold for the files that it read whole and that have no phase to judge.
+        key = entry_key("audio", digest, *([] if encoded.ordinary and encoded.channels == 1 else [READING]))
+        if not _are_facts(known := store.get(key), digest):
+            audio = decode_encoded(encoded)
+            known = {"sha256": digest, "seconds": audio.seconds, "rate": audio.rate, "silent": audio.silent}
+            store[key] = known = known | ({"flags": ["out_of_phase"]} if audio.out_of_phase else {})
     except AudioError as error:
         return Fault(str(error), clip)
-    facts = ClipFacts(digest, audio.seconds, audio.rate, audio.silent)
-    store[key] = asdict(facts)
-    return Usable(clip, facts)
+    flags, reading = (*encoded.flags, *known.get("flags", ())), "" if encoded.ordinary else READING
+    return Usable(clip, ClipFacts(digest, known["seconds"], encoded.rate, known["silent"], flags, reading))
+
+
+def _are_facts(entry: Any, digest: str) -> bool:
+    match entry:
+        case {"sha256": str(sha256), "seconds": float(seconds), "rate": int(), "silent": bool()}:
+            flags = entry.get("flags", [])
+            named = isinstance(flags, list) and all(isinstance(flag, str) for flag in flags)
+            return sha256 == digest and 0 < seconds <= MAX_SECONDS and named
+    return False
 
 
 def _require(scorers: Sequence[str], role: str, list_field: str, cases: Sequence[Case]) -> None:

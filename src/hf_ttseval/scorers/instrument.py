@@ -20,12 +20,24 @@ from hf_ttseval.signature import Signature
 
 @dataclass(frozen=True)
 class ClipFacts:
-    """What is known of a usable clip before any model hears it."""
+    """What is known of a usable clip before any model hears it.
+
+    Attributes:
+        flags: What else its row should say of it, such as `out_of_phase`.
+        reading: How its file was made into samples, unless libsndfile read it as it stands.
+    """
 
     sha256: str
     seconds: float
     rate: int
     silent: bool
+    flags: tuple[str, ...] = ()
+    reading: str = ""
+
+    @property
+    def identity(self) -> str:
+        """Names its samples in the cache, where the same file may once have been read another way."""
+        return f"{self.sha256}+{self.reading}" if self.reading else self.sha256
 
 
 @dataclass(frozen=True)
