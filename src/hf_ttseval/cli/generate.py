@@ -55,7 +55,7 @@ def generate(
     ] = None,
     limit: options.Limit = None,
     timeout: Timeout = 300,
-    overwrite: Annotated[bool, Option("--overwrite", help="Start again, replacing the audio in --out.")] = False,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace the clips generated before.")] = False,
     as_json: options.Json = False,
 ) -> None:
     """Speak a list with any engine. Run it again to resume."""

@@ -10,69 +10,69 @@ from typing import Any
 from hf_ttseval.audio import wav_bytes
 from hf_ttseval.engines.speech import Speech
 from hf_ttseval.errors import InputError
-from hf_ttseval.files import check_format, read_json, sha256_file, timestamp, to_json, write_file
+from hf_ttseval.files import sha256_file, timestamp, write_file
+from hf_ttseval.generation.record import FORMAT, announce, announced, load_record, save_record
 from hf_ttseval.lists.case import Case
-from hf_ttseval.runs.audio_folder import GENERATION
 from hf_ttseval.version import __version__
-
-FORMAT = 1
 
 _IDENTITY = ("engine", "options", "seed", "stream")
 _SAVE_COST_RATIO = 20  # the record is rewritten whole, so a long list saves it less often than every case
 
 
 class GenerationFolder:
-    """Opening it changes nothing; it refuses a folder whose audio is not ours to replace."""
+    """Opening it changes nothing; it refuses a folder whose audio is not ours to replace.
+
+    A file is ours only while it has the digest that the record gives for its name.
+    """
 
     def __init__(self, path: Path, cases: Sequence[Case], overwrite: bool) -> None:
         self.path, self._overwrite = path, overwrite
-        self._earlier = read_json(path / GENERATION) if (path / GENERATION).is_file() and not overwrite else None
-        if self._earlier is not None:
-            check_format(self._earlier, FORMAT, path / GENERATION)
-        self.cases: dict[str, dict[str, Any]] = dict((self._earlier or {}).get("cases") or {})
+        self._earlier = load_record(path)
+        self.cases: dict[str, dict[str, Any]] = dict(self._earlier["cases"]) if self._earlier else {}
+        self._adopt_announced()
         self._header: dict[str, Any] = {}
         self._next_save = 0.0
         self._check_names(cases)
+        self._refuse_strangers([case.id for case in cases])
 
     def wav(self, case_id: str) -> Path:
         return self.path / f"{case_id.removesuffix('.wav')}.wav"
 
     def claim(self, header: Mapping[str, Any], cases: Sequence[Case]) -> None:
-        """Begin or resume a generation. Audio of two different ones never shares a folder."""
+        """Begin or resume a generation of `cases`. Audio of two different ones never shares a folder."""
         self._header = dict(header)
-        if self._earlier and any("sha256" in entry for entry in self.cases.values()):
-            for key in _IDENTITY:
-                if self._earlier.get(key) != header[key]:
-                    raise InputError(
-                        f"{self.path} was generated with {key} {self._earlier.get(key)}, not {header[key]}. "
-                        "Choose another --out, or replace it with --overwrite."
-                    )
-        if self._overwrite:
-            for case in cases:
-                self.wav(case.id).unlink(missing_ok=True)
+        replaced = {case.id for case in cases} if self._overwrite else set()
+        if changed := [key for key in _IDENTITY if self._earlier and self._earlier.get(key) != header[key]]:
+            self._refuse_mixing(changed[0], replaced)
+        self._refuse_strangers(sorted(replaced))  # loading the engine may have taken minutes
+        for case_id in replaced:
+            self.wav(case_id).unlink(missing_ok=True)
+        self.cases = {key: entry for key, entry in self.cases.items() if key not in replaced and not changed}
         self.save()
 
     def holds(self, case_id: str, request_digest: str) -> bool:
         """Whether this very request has been spoken, and its file is as it was written."""
-        entry, wav = self.cases.get(case_id, {}), self.wav(case_id)
-        return entry.get("request") == request_digest and wav.is_file() and sha256_file(wav) == entry.get("sha256")
+        return self.cases.get(case_id, {}).get("request") == request_digest and self._is_ours(case_id)
 
     def add(self, case_id: str, speech: Speech, entry: dict[str, Any]) -> None:
+        self._refuse_strangers([case_id])  # one may have come meanwhile, or the file system may ignore case
         entry = {**entry, "wall_ms": 1000 * speech.wall_seconds, "error": speech.error}
         if speech.error:
             self.wav(case_id).unlink(missing_ok=True)  # an older take must not be scored in its place
         else:
             # Readers divide by 32768, so an engine's 16-bit samples come through unchanged.
             content = wav_bytes(speech.pcm16(32768), speech.rate, "PCM_16")
-            write_file(self.wav(case_id), content)
             entry |= {"audio_seconds": speech.seconds, "rtf": speech.rtf, "sample_rate": speech.rate}
             entry |= {"truncated": speech.ending.truncated, "sha256": hashlib.sha256(content).hexdigest()}
+            announce(self.path, case_id, entry)
+            write_file(self.wav(case_id), content)
         self.cases[case_id] = entry
         if time.monotonic() >= self._next_save:
             self.save()
 
     def save(self) -> dict[str, Any]:
         started = time.monotonic()
+        self._adopt_announced()  # an interrupt may have come between a clip and its entry
         spoken = [entry for entry in self.cases.values() if not entry["error"]]
         audio_seconds = sum(entry["audio_seconds"] for entry in spoken)
         wall_seconds = sum(entry["wall_ms"] for entry in spoken) / 1000
@@ -89,28 +89,59 @@ class GenerationFolder:
             "ttseval_version": __version__,
             "cases": self.cases,
         }
-        write_file(self.path / GENERATION, to_json(record))
+        save_record(self.path, record)
         self._next_save = started + _SAVE_COST_RATIO * (time.monotonic() - started)
         return record
 
     def _check_names(self, cases: Sequence[Case]) -> None:
         clips = [case.prompt_audio for case in cases]
         # A Seed-TTS list takes whatever lies in wavs/ beside it for its recordings, even our own audio.
-        if not (self.path / GENERATION).is_file():
+        if self._earlier is None:
             clips += [case.target_audio for case in cases]
         recordings = {os.path.realpath(clip.path) for clip in clips if clip and clip.path and clip.data is None}
-        ours = self._earlier is not None or self._overwrite
         owners: dict[Path, str] = {}
         for case in cases:
             wav = self.wav(case.id)
             if owners.setdefault(wav, case.id) != case.id:
                 raise InputError(f"The ids {owners[wav]!r} and {case.id!r} would share {wav.name}. Rename one.")
-            if not wav.exists():
-                continue
-            if os.path.realpath(wav) in recordings:
+            if wav.exists() and os.path.realpath(wav) in recordings:
                 raise InputError(f"{wav} is one of the list's own recordings. Choose another --out.")
-            if not ours:
-                raise InputError(
-                    f"{self.path} holds {wav.name}, which ttseval did not generate. "
-                    "Choose another --out, or replace it with --overwrite."
-                )
+
+    def _adopt_announced(self) -> None:
+        for case_id, entry in announced(self.path):
+            if self.cases.get(case_id) != entry and self._digest(case_id) == entry["sha256"]:
+                self.cases[case_id] = entry
+
+    def _refuse_strangers(self, case_ids: Sequence[str]) -> None:
+        strangers = [self.wav(key) for key in case_ids if os.path.lexists(self.wav(key)) and not self._is_ours(key)]
+        if strangers:
+            others = f" (nor {len(strangers) - 1} more there)" * (len(strangers) > 1)
+            raise InputError(
+                f"ttseval did not generate {strangers[0]} as it is now{others}, and will not replace it. "
+                "Move it, or choose another --out."
+            )
+
+    def _refuse_mixing(self, setting: str, replaced: set[str]) -> None:
+        assert self._earlier
+        if not (staying := [key for key in self.cases if key not in replaced and self._is_ours(key)]):
+            return
+        remedy = "Choose another --out, or replace it with --overwrite."
+        if self._overwrite:
+            remedy = (
+                f"{len(staying)} of its clips would stay (first: {self.wav(staying[0]).name}). "
+                "Choose another --out, or speak them all again: the whole list, without --limit."
+            )
+        raise InputError(
+            f"{self.path} was generated with {setting} {self._earlier.get(setting)}, not {self._header[setting]}. "
+            + remedy
+        )
+
+    def _is_ours(self, case_id: str) -> bool:
+        recorded = self.cases.get(case_id, {}).get("sha256")
+        return recorded is not None and recorded == self._digest(case_id)
+
+    def _digest(self, case_id: str) -> str | None:
+        try:
+            return sha256_file(self.wav(case_id)) if self.wav(case_id).is_file() else None
+        except OSError:
+            return None

@@ -16,6 +16,7 @@ from hf_ttseval.generation.folder import GenerationFolder
 from hf_ttseval.generation.requests import case_request, check_prompts, passed_fields, reference_file
 from hf_ttseval.lists.case import Case, check_limit
 from hf_ttseval.lists.load import ListSource, load_list
+from hf_ttseval.locking import sole_writer
 from hf_ttseval.progress import Progress, no_progress
 
 #: After this many new failures in a row the engine is taken to be down.
@@ -54,7 +55,7 @@ def generate(
         pass_fields: More of the list's fields to hand to the engine.
         limit: Speak only the first cases.
         timeout: Seconds allowed for one case; 0 or None for no limit.
-        overwrite: Start again, replacing the audio of the list's cases in `out`.
+        overwrite: Speak the chosen cases again. A file that `generate` did not write is never replaced.
         progress: Called with a stage's title, the cases done and their total.
 
     Returns:
@@ -65,8 +66,10 @@ def generate(
     cases = whole.cases[:limit]
     passed = passed_fields(whole.cases, pass_fields)
     requests = {case.id: case_request(case, seed, passed) for case in cases}
-    folder = GenerationFolder(Path(out), whole.cases, overwrite)
-    with Session(engine, options, timeout) as session:
+    out = Path(out).expanduser()
+    with sole_writer(out), contextlib.ExitStack() as stack:
+        folder = GenerationFolder(out, whole.cases, overwrite)  # before the engine loads, which takes long
+        session = stack.enter_context(Session(engine, options, timeout))
         check_prompts(cases, session.facts)
         if stream and not session.facts.streams:
             raise InputError(f"The engine {session.facts.model} cannot stream. Leave out --stream.")
@@ -79,14 +82,14 @@ def generate(
             "unused_fields": sorted({name for request in requests.values() for name in session.unused(request)}),
             "load_seconds": round(session.load_seconds, 3),
         }
-        folder.claim(header, whole.cases)
+        folder.claim(header, cases)
         try:
             _speak_all(session, cases, requests, folder, stream, progress)
         except BaseException:
             with contextlib.suppress(InputError):  # on a full disk, the first error is the one to show
                 folder.save()
             raise
-    return folder.save()
+        return folder.save()
 
 
 def _speak_all(

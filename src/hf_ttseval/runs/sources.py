@@ -58,7 +58,8 @@ def find_audio(
     if source is not None:
         folder = Path(source).expanduser().resolve()
         clips = find_clips(folder, chosen)
-        return FoundAudio(clips, {**entries, "audio_dir": str(folder), "generation": generation_record(folder)})
+        generation = generation_record(folder, chosen, clips)
+        return FoundAudio(clips, {**entries, "audio_dir": str(folder), "generation": generation})
     if not ground_truth:
         return FoundAudio([None] * len(chosen), entries)
     if not any(case.target_audio for case in chosen):
