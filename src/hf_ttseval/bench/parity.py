@@ -1,6 +1,8 @@
 """`bench parity`: does a port give the audio of its reference?"""
 
+import contextlib
 import hashlib
+import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,7 +13,7 @@ from hf_ttseval.audio import AUDIO_SUFFIXES, Audio, Clip, decode
 from hf_ttseval.bench.cosines import best_lag, cosine, level_difference, log_mel
 from hf_ttseval.bench.summary import Result, read_summary
 from hf_ttseval.errors import AudioError, InputError, unknown_name
-from hf_ttseval.files import PathLike, to_json, write_file
+from hf_ttseval.files import PathLike, read_json, to_json, write_file
 from hf_ttseval.options import Options
 
 FORMAT = 1
@@ -62,6 +64,8 @@ def bench_parity(
         require_exact_frames=require_exact_frames,
         reason=reason,
     )
+    if output:
+        _refuse_other_file(Path(output))
     are_audio = [Path(side).suffix.lower() in AUDIO_SUFFIXES for side in (port, reference)]
     if any(are_audio) and not all(are_audio):
         raise InputError("Give two benchmarks or two audio files, not one of each.")
@@ -73,6 +77,17 @@ def bench_parity(
     if output:
         write_file(output, to_json(report))
     return report
+
+
+def _refuse_other_file(output: Path) -> None:
+    """Only an earlier parity report is replaced."""
+    if not os.path.lexists(output):
+        return
+    with contextlib.suppress(InputError):
+        match read_json(output) if output.is_file() else None:
+            case {"format": int(version), "thresholds": dict(), "comparisons": list()} if version <= FORMAT:
+                return
+    raise InputError(f"{output} is not a parity report that ttseval wrote. Move it, or choose another --output.")
 
 
 def parity_report(comparisons: list[dict[str, Any]], thresholds: ParityOptions) -> dict[str, Any]:

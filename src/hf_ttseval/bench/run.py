@@ -1,7 +1,9 @@
 """`bench run`: one loaded engine serves a request set, and every figure goes into a summary."""
 
+import hashlib
 import os
 import platform
+import tempfile
 import time
 from collections.abc import Mapping
 from dataclasses import asdict
@@ -11,6 +13,7 @@ from typing import Any
 import psutil
 
 from hf_ttseval.audio import wav_bytes
+from hf_ttseval.bench import folder
 from hf_ttseval.bench.hashes import audio_hash, audio_sha256_f32
 from hf_ttseval.bench.memory import MemoryWatch
 from hf_ttseval.bench.requests import MODES, OFFLINE, STREAMING, read_requests
@@ -20,7 +23,8 @@ from hf_ttseval.engines.base import Request
 from hf_ttseval.engines.session import DEFAULT_TIMEOUT, Session
 from hf_ttseval.engines.speech import Speech
 from hf_ttseval.errors import InputError, unknown_name
-from hf_ttseval.files import PathLike, sha256_file, to_json, write_file
+from hf_ttseval.files import PathLike, sha256_file, write_file
+from hf_ttseval.locking import sole_writer
 from hf_ttseval.progress import Progress, no_progress
 from hf_ttseval.version import __version__
 
@@ -59,6 +63,7 @@ def bench_run(
         hold_seconds: How long the engine stays loaded after the last request.
         server_pid: A local server's process, whose memory is sampled in place of the client's.
         summary_file: Another place for the summary.
+        overwrite: Replace the benchmark that is there. No other file is ever replaced.
     """
     if mode not in (None, *MODES):
         raise unknown_name("mode", mode, MODES)
@@ -66,29 +71,51 @@ def bench_run(
     defaults = {**(request_options or {}), **({"voice_ref": str(voice_ref)} if voice_ref else {})}
     named = read_requests(requests or mode or OFFLINE, defaults)
     mode = mode or (STREAMING if all(name.startswith("stream_") for name in named) else OFFLINE)
-    out = Path(out).absolute()
-    summary_path = Path(summary_file or out / SUMMARY_FILE).absolute()
-    if not overwrite and (summary_path.exists() or any(out.glob(f"*_{mode}_1.wav"))):
-        raise InputError(f"{out} already holds a benchmark. Give each run its own --out, or pass --overwrite.")
+    out = Path(out).expanduser().absolute()
+    summary_path = Path(summary_file or out / SUMMARY_FILE).expanduser().absolute()
+    names = [_wav_name(name, mode, iteration) for name in named for iteration in range(1, iterations + 1)]
+    with sole_writer(out), tempfile.TemporaryDirectory(prefix="ttseval-") as scratch:
+        folder.replaceable(out, summary_path, names, overwrite)
+        session = Session(engine, options, timeout)
+        summary = _measure(session, named, mode, Path(scratch), iterations, hold_seconds, server_pid, progress)
+        summary["audio_folder"] = Path(os.path.relpath(out, summary_path.parent)).as_posix()
+        for result in summary["results"]:
+            result["audio_out"] = result["audio_out"] and str(out / result["audio_out"])
+        replaced = folder.replaceable(out, summary_path, names, overwrite)  # again, since time has passed
+        folder.save(out, summary_path, summary, Path(scratch).iterdir(), replaced)
+    return summary
 
-    session = Session(engine, options, timeout)
+
+def _wav_name(name: str, mode: str, iteration: int) -> str:
+    return f"{name}_{mode}_{iteration}.wav"
+
+
+def _measure(
+    session: Session,
+    named: Mapping[str, Request],
+    mode: str,
+    scratch: Path,
+    iterations: int,
+    hold_seconds: float,
+    server_pid: int | None,
+    progress: Progress,
+) -> dict[str, Any]:
+    """Load the engine, speak into `scratch`, and return the summary."""
     with MemoryWatch(lambda: server_pid or session.pid) as watch, session:
         described = {name: _describe(name, request, session) for name, request in named.items()}
-        out.mkdir(parents=True, exist_ok=True)
-        summary_path.unlink(missing_ok=True)  # it would describe WAVs that are about to change
         results: list[dict[str, Any]] = []
         for name, request in named.items():
             for iteration in range(1, iterations + 1):
                 progress("Speaking", len(results), len(named) * iterations)
                 speech = session.speak(request, mode == STREAMING)
-                figures = _record(speech, mode, out / f"{name}_{mode}_{iteration}.wav")
+                figures = _record(speech, mode, scratch / _wav_name(name, mode, iteration))
                 results.append({"name": name, "iteration": iteration, **figures, **described[name]})
         probe = _probe_seed(session, named, mode)
         time.sleep(hold_seconds)
         memory = watch.peaks()
 
     facts = session.facts
-    summary = {
+    return {
         "format": FORMAT,
         "ttseval_version": __version__,
         "family": facts.family,
@@ -101,13 +128,10 @@ def bench_run(
         "loads": session.loads,
         "hold_seconds": hold_seconds,
         **(dict.fromkeys(memory) if facts.remote and not server_pid else memory),
-        "audio_folder": Path(os.path.relpath(out, summary_path.parent)).as_posix(),
         "results": results,
         "percentiles": percentiles(results),
         "seed_probe": probe,
     }
-    write_file(summary_path, to_json(summary))
-    return summary
 
 
 def _check_limits(iterations: int, hold_seconds: float, server_pid: int | None) -> None:
@@ -150,16 +174,16 @@ def _record(speech: Speech, mode: str, wav: Path) -> dict[str, Any]:
         "audio_out": None,
     }
     if speech.error:
-        wav.unlink(missing_ok=True)
         return figures
-    write_file(wav, wav_bytes(speech.pcm16(32767), speech.rate, "PCM_16"))
+    write_file(wav, content := wav_bytes(speech.pcm16(32767), speech.rate, "PCM_16"))
     return {
         **figures,
         **(playback(speech.events, speech.rate) if mode == STREAMING else {}),
         **asdict(speech.ending),
         "audio_hash": audio_hash(speech.samples, speech.rate, channels),
         "audio_sha256_f32": audio_sha256_f32(speech.samples),
-        "audio_out": str(wav),
+        "wav_sha256": hashlib.sha256(content).hexdigest(),
+        "audio_out": wav.name,
     }
 
 
