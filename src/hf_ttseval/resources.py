@@ -1,7 +1,10 @@
-"""Where the shipped data and the cache live."""
+"""Where the shipped data, the cache and the API key are found."""
 
 import os
 from pathlib import Path
+
+#: Holds the key of a speech or transcription server.
+API_KEY_VARIABLE = "TTSEVAL_API_KEY"
 
 _PACKAGE = Path(__file__).parent
 

@@ -1,6 +1,8 @@
 import pytest
+import soundfile
 from hypothesis import given
 from hypothesis import strategies as st
+from support.tones import tone
 
 import hf_ttseval
 from hf_ttseval import load_run
@@ -54,3 +56,12 @@ def test_a_list_reordered_between_shards_is_refused(ttseval, command, tones, tmp
     (tones / "list.jsonl").write_text("\n".join(reversed((tones / "list.jsonl").read_text().splitlines())))
     ttseval(*command("--shard", "2/2", out="b"))
     assert "overlap in 6 cases" in ttseval("merge", tmp_path / "a", tmp_path / "b", "--out", tmp_path / "merged").err
+
+
+def test_a_clip_replaced_in_a_later_shard_voids_the_generation_record(tmp_path):
+    cases = [{"id": name, "text": f"Case {name}."} for name in "ab"]
+    hf_ttseval.generate("support.toy_engines:Toy", cases, tmp_path)
+    soundfile.write(tmp_path / "b.wav", tone(), 16000)
+    shards = [hf_ttseval.score(tmp_path, cases, metrics="loudness", shard=f"{number}/2") for number in (1, 2)]
+    assert "engine" in shards[0]["generation"]
+    assert hf_ttseval.merge(shards)["generation"] == {"clips_not_as_generated": 1}

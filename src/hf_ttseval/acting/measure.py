@@ -1,5 +1,6 @@
 """Filling in, from their audio, the measurements that takes need and do not bring."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -27,6 +28,8 @@ from hf_ttseval.scorers.options import ScorerOptions
 
 CALIBRATED = ("emotions", "genuineness", "blend")
 _ALLOW_FLAG = "--allow-failed (in Python, allow_failed=True)"
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass
@@ -59,6 +62,7 @@ class Measuring:
 
     def check_audio(self, allow_failed: bool) -> None:
         """Check each clip that is to be measured, before any model loads, and note its digest and length."""
+        flagged: list[tuple[str, str | None]] = []
         for done, each in enumerate(self._plan, 1):
             assert each.take.audio is not None
             if isinstance(found := inspect_clip(each.take.audio, self._store), Fault):
@@ -66,7 +70,10 @@ class Measuring:
             else:
                 each.checked = CheckedCase(each.checked.case, found)
                 each.take.audio_sha256, each.take.audio_seconds = found.facts.sha256, found.facts.seconds
+                flagged += [(flag, each.take.id) for flag in found.facts.flags]
             self._progress("Checking audio", done, len(self._plan))
+        for flag, first in dict(reversed(flagged)).items():
+            logger.warning("%d takes are flagged %s (first: %s).", sum(f == flag for f, _ in flagged), flag, first)
         if not allow_failed:
             refuse_failures([each.checked for each in self._plan], _ALLOW_FLAG, lambda _: "count them as failed")
 

@@ -7,9 +7,9 @@ from typing import Any
 
 from hf_ttseval.files import sha256_json
 
-HIDDEN = "<hidden>"
-API_KEY_VARIABLE = "TTSEVAL_API_KEY"
+from hf_ttseval.resources import API_KEY_VARIABLE
 
+HIDDEN = "<hidden>"
 _SECRET_NAME = re.compile(
     r"(^|[_.-])(key|token|auth|bearer|cookie|pass|pwd)$|(api|access|auth)_?(key|token)"
     r"|secret|passw|credential|authorization|^headers?($|\.)",

@@ -8,7 +8,7 @@ from typing import Any
 
 from huggingface_hub import get_token
 
-from hf_ttseval.engines.privacy import API_KEY_VARIABLE
+from hf_ttseval.resources import API_KEY_VARIABLE
 
 HIDDEN = "[hidden]"
 _SHORTEST_SECRET = 8

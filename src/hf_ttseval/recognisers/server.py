@@ -14,11 +14,11 @@ from hf_ttseval.audio import MODEL_RATE, Audio, wav_bytes
 from hf_ttseval.errors import AudioError, InputError, UnavailableError
 from hf_ttseval.files import sha256_json
 from hf_ttseval.recognisers.base import Hearing, Recogniser
+from hf_ttseval.resources import API_KEY_VARIABLE
 
 if TYPE_CHECKING:
     import requests
 
-API_KEY_VARIABLE = "TTSEVAL_API_KEY"
 _PAUSES = (0.5, 1.0, 2.0, 4.0)
 _LONGEST_PAUSE = 60
 _CONNECT_SECONDS, _REPLY_SECONDS = 10, 600

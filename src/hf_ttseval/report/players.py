@@ -17,6 +17,7 @@ import soundfile
 
 from hf_ttseval.audio import Clip, decode, resample_sinc
 from hf_ttseval.audio.decode import read_checked
+from hf_ttseval.audio.encoded import READING
 from hf_ttseval.cache import PREVIEWS
 from hf_ttseval.errors import AudioError, InputError
 from hf_ttseval.files import sha256_file, write_file
@@ -112,7 +113,7 @@ class Players:
             return None
 
     def _compressed(self, encoded: bytes, digest: str) -> bytes:
-        kept = self._cache and self._cache / f"{digest}.mp3"
+        kept = self._cache and self._cache / f"{digest}-{READING}.mp3"
         if kept and kept.is_file():
             return kept.read_bytes()
         compressed = _mp3(encoded)

@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 
 from hf_ttseval.errors import InputError
 from hf_ttseval.files import sha256_json
+from hf_ttseval.runs.audio_folder import merged_generation
 from hf_ttseval.runs.folder import Run
 from hf_ttseval.runs.sources import OF_ONE_SHARD
 from hf_ttseval.runs.summary import aggregate
@@ -20,6 +21,7 @@ def merge_runs(shards: Sequence[Run]) -> Run:
     rows = [row for run in (first, *others) for row in run.rows]
     kinds = {name: scorer_class(signature.name) for name, signature in first.signatures.items()}
     whole = {**aggregate(rows, list(first.metrics.values()), kinds), "shard": None}
+    whole["generation"] = merged_generation([run.summary.generation for run in (first, *others)])
     signatures = {name: _joined([run.signatures[name] for run in (first, *others)]) for name in kinds}
     whole["signatures"] = {name: str(signature) for name, signature in signatures.items()}
     whole["signature_fields"] = {name: dict(signature.fields) for name, signature in signatures.items()}

@@ -42,7 +42,7 @@ def score(
     """Score generated speech, from a folder or from memory.
 
     Args:
-        audio_dir: A folder of `<id>.wav`, or of another format that soundfile reads. Or clips in memory: a dict by id,
+        audio_dir: A folder of `<id>.wav`, or of another audio format. Or clips in memory: a dict by id,
             a list in the order of the cases, or one batch shaped (clips, samples). A clip is `(samples, rate)`, an
             array or tensor, a path, a file's bytes or a `datasets` audio value.
         list: A list's name, a list file, a `datasets.Dataset`, dicts with `id` and `text`, or just the texts.

@@ -12,7 +12,6 @@ from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-import soundfile
 
 from hf_ttseval.acting.release import layout
 from hf_ttseval.acting.release.audit import AuditedScores
@@ -20,6 +19,7 @@ from hf_ttseval.acting.release.exports import POSTPROCESS_SCHEMA, export_row, ex
 from hf_ttseval.acting.release.shards import ShardWriter, add_member
 from hf_ttseval.acting.take import Take
 from hf_ttseval.audio import AUDIO_SUFFIXES, Clip, decode
+from hf_ttseval.audio.clip import clip_suffix
 from hf_ttseval.errors import AudioError, InputError
 from hf_ttseval.files import PathLike, sha256_file, to_json, to_jsonl, write_file
 from hf_ttseval.progress import Progress, no_progress
@@ -138,8 +138,7 @@ def _clips(take: Take, elsewhere: Mapping[str, Path] | None) -> dict[str, tuple[
             if clip:
                 data = decode(clip).encoded
                 suffix = clip.path.suffix.lower() if clip.path else ""
-                kind = suffix[1:] if suffix in AUDIO_SUFFIXES else soundfile.info(io.BytesIO(data)).format.lower()
-                clips[role] = data, kind
+                clips[role] = data, (suffix if suffix in AUDIO_SUFFIXES else clip_suffix(Clip(data=data)))[1:]
         except AudioError as error:
             if not take.failed:
                 place = f" ({clip.path})" if clip and clip.path else ""

@@ -115,7 +115,7 @@ class WhisperRecogniser(Recogniser):
         """Raw transcripts. `drafts`, what the clips should say, change the time taken and nothing else."""
         model = self.load()
         if not self._greedy:
-            return [model.transcribe(clip.encoded, self.hearing.lang) for clip in clips]
+            return [model.transcribe(clip.whole_file, self.hearing.lang) for clip in clips]
         waves = [self._wave(clip) for clip in clips]
         return model.transcribe(waves, drafts or [""] * len(clips), self.hearing.lang, self.hearing.plain)
 
