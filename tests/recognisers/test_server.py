@@ -6,8 +6,8 @@ from support.transcription_server import count_samples, transcription_server
 
 import hf_ttseval
 from hf_ttseval.audio import load_audio, wav_bytes
-from hf_ttseval.engines.privacy import API_KEY_VARIABLE
 from hf_ttseval.errors import AudioError, InputError, UnavailableError
+from hf_ttseval.resources import API_KEY_VARIABLE
 
 
 @pytest.fixture(autouse=True)

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from hf_ttseval.files import sha256_json
-
 from hf_ttseval.resources import API_KEY_VARIABLE
 
 HIDDEN = "<hidden>"
