@@ -1,9 +1,12 @@
 """Reading users' text and JSON, and writing files so that a failure damages nothing."""
 
+import gzip
 import hashlib
+import io
 import json
 import os
 import uuid
+import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime, timezone
 from pathlib import Path
@@ -15,19 +18,46 @@ PathLike = str | os.PathLike[str]
 Content = str | bytes | Iterable[str | bytes]
 
 MAX_TEXT_FILE_BYTES = 256 * 2**20
+_SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
+
+
+def expand_home(path: PathLike) -> Path:
+    """With `~` expanded. Unlike `Path.expanduser`, it takes a name such as `~draft.wav` for what it is."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
+def unzipped_name(path: PathLike) -> Path:
+    """The path without `.gz`, whose suffix then tells the format."""
+    return Path(path).with_suffix("") if Path(path).suffix.lower() == ".gz" else Path(path)
 
 
 def read_text(path: PathLike, max_bytes: float = MAX_TEXT_FILE_BYTES) -> str:
-    """A UTF-8 file without its byte-order mark, every line ending as `\\n`."""
+    """A UTF-8 file, gzipped or not, without byte-order marks and with every line ending as `\\n`."""
+    if Path(path).suffix.lower() in _SPREADSHEETS:
+        raise InputError(f"{path} is a spreadsheet. Save it as 'CSV UTF-8' and give that file.")
     try:
-        if (size := Path(path).stat().st_size) > max_bytes:
-            raise InputError(f"{path} holds {size / 2**20:.0f} MB; the limit is {max_bytes / 2**20:.0f} MB.")
-        return Path(path).read_text(encoding="utf-8-sig")
+        text = io.TextIOWrapper(io.BytesIO(_read_bytes(expand_home(path), max_bytes)), encoding="utf-8-sig").read()
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise InputError(f"{path}, line {line}: the file is not UTF-8. Save it as UTF-8 and try again.") from None
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise InputError(f"{path} is not a whole gzip file ({error}).") from None
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    return text.replace("\n\ufeff", "\n")  # files joined with `cat` keep the mark of each
+
+
+def _read_bytes(path: Path, max_bytes: float) -> bytes:
+    limit = f"the limit is {max_bytes / 2**20:.0f} MB"
+    if (size := path.stat().st_size) > max_bytes:
+        raise InputError(f"{path} holds {size / 2**20:.0f} MB; {limit}.")
+    content = io.BytesIO()
+    with path.open("rb") if unzipped_name(path) == path else gzip.open(path) as file:
+        while block := file.read(2**20):
+            if content.tell() + len(block) > max_bytes:
+                raise InputError(f"{path} is too large once unpacked; {limit}.")
+            content.write(block)
+    return content.getvalue()
 
 
 def numbered_lines(text: str) -> Iterator[tuple[int, str]]:
@@ -52,7 +82,11 @@ def read_json(path: PathLike) -> Any:
 
 def read_jsonl(path: PathLike, max_bytes: float = MAX_TEXT_FILE_BYTES) -> Iterator[tuple[int, dict[str, Any]]]:
     """Each line's number and object."""
-    for number, line in numbered_lines(read_text(path, max_bytes)):
+    yield from parse_jsonl(read_text(path, max_bytes), path)
+
+
+def parse_jsonl(text: str, path: PathLike) -> Iterator[tuple[int, dict[str, Any]]]:
+    for number, line in numbered_lines(text):
         record = parse_json(line, path, number)
         if not isinstance(record, dict):
             raise InputError(f"{path}, line {number}: expected a JSON object, found {type(record).__name__}.")
