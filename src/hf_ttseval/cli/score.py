@@ -24,13 +24,20 @@ def register(app: typer.Typer) -> None:
 
 
 def score(
-    list_name: options.ListName,
     out: Out,
     audio_dir: Annotated[Path | None, Argument(help="A folder of <id>.wav.", show_default=False)] = None,
+    list_name: Annotated[
+        str | None,
+        Option("--list", metavar="NAME|FILE", help="A list's name or file. Without it, the folder holds the texts."),
+    ] = None,
+    pattern: Annotated[str | None, Option(metavar="NAME", help="The clips' names, as in '{id}_gen.wav'.")] = None,
     ground_truth: Annotated[bool, Option("--ground-truth", help="Score the list's real recordings.")] = False,
     audio_root: options.AudioRoot = None,
     source: options.Sources = None,
-    metrics: options.Metrics = "wer,sim_o,utmos",
+    metrics: Annotated[
+        str | None,
+        Option(metavar="NAMES", help="Scorers, by default wer,sim_o,utmos. LABEL=NAME adds another instance."),
+    ] = None,
     allow_failed: Annotated[bool, Option("--allow-failed", help="Give unusable cases the worst score.")] = False,
     no_cache: options.NoCache = False,
     limit: options.Limit = None,
@@ -44,6 +51,7 @@ def score(
     **chosen: Any,
 ) -> None:
     """Score a folder of generated speech. Run it again to resume."""
+    from hf_ttseval.scorers.registry import DEFAULT_SCORERS
     from hf_ttseval.workflows.score import score as score_folder
 
     with show_progress() as progress:
@@ -51,10 +59,11 @@ def score(
             audio_dir,
             list_name,
             out,
+            pattern=pattern,
             ground_truth=ground_truth,
             audio_root=audio_root,
             sources=options.parse_pairs(source, "--source"),
-            metrics=metrics,
+            metrics=DEFAULT_SCORERS if metrics is None else metrics,
             allow_failed=allow_failed,
             cache=not no_cache,
             limit=limit,

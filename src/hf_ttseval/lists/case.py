@@ -1,5 +1,6 @@
 """A case, and a list of them."""
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -7,6 +8,8 @@ from typing import Any
 from hf_ttseval.audio import Clip
 from hf_ttseval.errors import InputError
 from hf_ttseval.files import sha256_json
+
+_SECOND_PROMPT = re.compile(r"(prompt|ref|reference)_(audio|wav)_?2|(spk|speaker)_?2_(prompt|ref)_(audio|wav)", re.I)
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,11 @@ class Case:
     lang: str | None = None
     speaker: str | None = None
     extra: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def has_two_prompts(self) -> bool:
+        """Whether it is a dialogue with a prompt for each speaker."""
+        return any(value and _SECOND_PROMPT.fullmatch(name) for name, value in self.extra.items())
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ class NamedList:
     """`file` lies in the source called `part`, and its audio in `audio_part`.
 
     `recordings` is the folder of `<id>.wav`, for a list that does not name its real recordings. `digest` is the
-    published list's `content_digest`, where it is known.
+    published list's `content_digest`, where it is known, and `prompts_digest` that of its prompts' names.
     """
 
     name: str
@@ -29,6 +29,7 @@ class NamedList:
     lang: str = "en"
     count: int | None = None
     digest: str | None = None
+    prompts_digest: str | None = None
     recordings: str | None = None
     half: str | None = None
     holds_test_half: bool = False
@@ -47,6 +48,7 @@ _SEED_EN = NamedList(
     "mytts-en-eval card gives CC BY 4.0, while the publisher states no licence.",
     count=1088,
     digest="553f8624ee277b09e7d04e18f02fb176e4a1189be71f22ba0ed4bb8f7d13f2ad",
+    prompts_digest="abd57e8e5f951a5b4ff784059b267088598b098c6bf1137d57f01a0043efa9a1",
     recordings="en/wavs",
     holds_test_half=True,
     dataset="zhaochenyang20/seed-tts-eval",
@@ -75,6 +77,7 @@ _LSPC = NamedList(
     "The cases were selected by F5-TTS (arXiv:2410.06885; MIT, copyright 2024 Yushen Chen).",
     count=1127,
     digest="262cc3a8b2cd1a1b25b54a6e9593c40b9ccd7f62851eab468fcaa6cf0143577d",
+    prompts_digest="e0b1eec5cb35df3ec6b5a9627ce2c4133448ba322b60e2761c0f6b511a0d0bc7",
     dataset="openslr/librispeech_asr",
 )
 

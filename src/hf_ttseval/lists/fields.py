@@ -13,6 +13,11 @@ ALIASES = {
     "lang": ("lang", "language_id", "language"),
     "speaker": ("speaker", "speaker_id", "spk"),
 }
+#: Fields that name a case's own audio, in order of preference. Where a list has no id, the first gives it.
+AUDIO_NAME_FIELDS = (
+    *("file_name", "audio_filepath", "audio_file", "audio_path", "audio", "wav_path", "wav_file", "wav"),
+    *("filename", "file_path", "filepath", "file", "path", "wav_name", "name"),
+)
 
 
 def field_key(written: object) -> str:
@@ -25,3 +30,14 @@ def match_fields(names: Iterable[str]) -> dict[str, str]:
     spelled = {field_key(name): name for name in names}
     found = {field: [spelled[alias] for alias in aliases if alias in spelled] for field, aliases in ALIASES.items()}
     return {field: present[0] for field, present in found.items() if present}
+
+
+def first_field(names: Iterable[str], wanted: Iterable[str]) -> str | None:
+    """The first of `wanted` that is among `names`, as it is spelled there."""
+    spelled = {field_key(name): name for name in names}
+    return next((spelled[key] for key in wanted if key in spelled), None)
+
+
+def identifying_field(names: Iterable[str]) -> str | None:
+    """The field that tells a record's case: its id, else the name of its audio."""
+    return first_field(names, (*ALIASES["id"], *AUDIO_NAME_FIELDS, *ALIASES["target_audio"]))

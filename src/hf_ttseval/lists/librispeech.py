@@ -9,7 +9,7 @@ from hf_ttseval.files import write_file
 from hf_ttseval.lists.sources import FolderSource, Source
 from hf_ttseval.resources import cache_dir
 
-_PARQUET = "clean/test/0000.parquet"
+PARQUET = "clean/test/0000.parquet"
 _TREES = ("", "test-clean/", "LibriSpeech/test-clean/")
 
 
@@ -18,14 +18,22 @@ def librispeech_clips(source: Source, names: Iterable[str], unpack: Iterable[str
 
     A pass over the Parquet file is dear, so the first one takes out all of `unpack` for later calls.
     """
-    if isinstance(source, FolderSource) and not source.get(_PARQUET):
-        return {name: next(filter(None, (source.get(tree + name) for tree in _TREES)), None) for name in names}
-    parquet = source.require(_PARQUET)
-    folder = cache_dir() / "librispeech" / file_digest(parquet)[:16]
+    if isinstance(source, FolderSource) and not source.get(PARQUET):
+        return tree_clips(source, names)
+    parquet = source.require(PARQUET)
+    folder = unpacked_folder(parquet)
     clips = {name: folder / name for name in names}
     if not all(map(Path.is_file, clips.values())):
         _unpack(source, parquet, {Path(name).stem: folder / name for name in unpack if not (folder / name).is_file()})
     return {name: path if path.is_file() else None for name, path in clips.items()}
+
+
+def tree_clips(source: FolderSource, names: Iterable[str]) -> dict[str, Path | None]:
+    return {name: next(filter(None, (source.get(tree + name) for tree in _TREES)), None) for name in names}
+
+
+def unpacked_folder(parquet: Path) -> Path:
+    return cache_dir() / "librispeech" / file_digest(parquet)[:16]
 
 
 def _unpack(source: Source, parquet: Path, wanted: dict[str, Path]) -> None:
@@ -37,4 +45,4 @@ def _unpack(source: Source, parquet: Path, wanted: dict[str, Path]) -> None:
                 if clip_id in wanted:
                     write_file(wanted[clip_id], audio["bytes"].as_py())
     except (pyarrow.ArrowException, KeyError, OSError) as error:
-        raise source.unavailable(f"{_PARQUET} is not LibriSpeech's ({brief(error)})") from None
+        raise source.unavailable(f"{PARQUET} is not LibriSpeech's ({brief(error)})") from None

@@ -6,11 +6,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from hf_ttseval.errors import InputError, brief
-from hf_ttseval.files import PathLike
+from hf_ttseval.errors import InputError
+from hf_ttseval.files import PathLike, expand_home, unzipped_name
+from hf_ttseval.lists.alteration import ALTERED, as_altered, prompts_of_copy, replaced_prompts
+from hf_ttseval.lists.audio_paths import AudioRoot
 from hf_ttseval.lists.case import CaseList
 from hf_ttseval.lists.catalog import NAMED_LISTS, find_named, recognise
-from hf_ttseval.lists.formats import Records, read_records, table_rows
+from hf_ttseval.lists.folder import SpokenFolder, read_folder
+from hf_ttseval.lists.formats import kaldi, read_list
+from hf_ttseval.lists.formats.memory import memory_records
 from hf_ttseval.lists.named import RemoteList
 from hf_ttseval.lists.records import to_cases
 from hf_ttseval.lists.sources import choose_sources
@@ -33,8 +37,8 @@ def load_list(
     """Read and check a list.
 
     Args:
-        source: A list's name, a list file, a `datasets.Dataset`, dicts with `id` and `text`, or just the texts,
-            by id or in order.
+        source: A list's name, a list file or folder, a `datasets.Dataset`, dicts with `id` and `text`, or just the
+            texts, by id or in order.
         audio_root: Where the audio paths in the list start; by default the list's own folder.
         sources: For a named list, other repositories or folders to take its parts from.
         prompts: Whether a named list fetches its prompt audio.
@@ -42,10 +46,7 @@ def load_list(
         limit: A named list fetches audio for only so many of its first cases. All cases are returned.
     """
     opened = open_list(source, audio_root, sources)
-    if isinstance(opened, CaseList):
-        return opened
-    fetched = opened.fetch(opened.cases.cases[:limit], prompts, recordings)
-    return replace(opened.cases, cases=(*fetched, *opened.cases.cases[len(fetched) :]))
+    return opened if isinstance(opened, CaseList) else opened.load(prompts, recordings, limit)
 
 
 def open_list(
@@ -54,38 +55,65 @@ def open_list(
     """Like `load_list`, but a named list has fetched no audio yet."""
     if isinstance(source, CaseList):
         return source
-    root = None if audio_root is None else Path(audio_root).expanduser().absolute()
-    if root and not root.is_dir():
-        raise InputError(f"--audio-root: there is no folder {audio_root}.")
+    root = _chosen_root(audio_root)
     if named := find_named(source):
-        return RemoteList(named, sources, root)
+        return RemoteList(named, sources, root.folder if root else None)
     choose_sources(sources)  # a misspelt part is refused, though a file needs none
     if not isinstance(source, str | os.PathLike):
         name = _dataset_name(source)
-        return _identified(name, name, _memory_records(source), root or Path.cwd())
-    path = Path(source).expanduser().absolute()
+        return _identified(CaseList(name, name, to_cases(memory_records(source), root or AudioRoot(Path.cwd()))))
+    path = expand_home(source).absolute()
+    if path.is_dir():
+        return _identified(read_folder(path, root).as_recordings())
     if not path.is_file():
         raise InputError(f"There is no list file {source}, nor a list of that name: {', '.join(NAMED_LISTS)}.")
-    is_parquet = path.suffix.lower() == ".parquet"
-    name = path.parent.name if is_parquet and path.name == EXPORTED_FILE else path.stem
     cases = _identified(
-        name, str(path), _parquet_records(path) if is_parquet else read_records(path), root or path.parent
+        CaseList(_file_name(path), str(path), to_cases(read_list(path), root or AudioRoot(path.parent)))
     )
     return replace(cases, holds_test_half=True) if was_split(path, cases) else cases
 
 
-def _identified(name: str, origin: str, records: Records, root: Path) -> CaseList:
+def load_folder(folder: PathLike, audio_root: PathLike | None = None) -> SpokenFolder:
+    """A folder of clips that holds their texts too, so that it needs no list."""
+    path = expand_home(folder).resolve()
+    if not path.is_dir():
+        raise InputError(f"There is no audio folder {folder}.")
+    spoken = read_folder(path, _chosen_root(audio_root))
+    spoken.report_unlisted()
+    return replace(spoken, cases=_identified(spoken.cases))
+
+
+def _chosen_root(audio_root: PathLike | None) -> AudioRoot | None:
+    if audio_root is None:
+        return None
+    if not (folder := expand_home(audio_root).absolute()).is_dir():
+        raise InputError(f"--audio-root: there is no folder {audio_root}.")
+    return AudioRoot(folder, chosen=True)
+
+
+def _file_name(path: Path) -> str:
+    plain = unzipped_name(path)
+    if plain.name == kaldi.TEXT or plain.suffix == ".scp":
+        return kaldi.folder_name(path.parent)
+    return path.parent.name if path.name == EXPORTED_FILE else plain.stem
+
+
+def _identified(cases: CaseList) -> CaseList:
     """A copy of a published list takes that list's name, and a copy of a frozen half is known as one."""
-    cases = CaseList(name, origin, to_cases(records, root))
     if not cases.cases:
-        raise InputError(f"The list {origin} has no cases.")
+        raise InputError(f"The list {cases.source} has no cases.")
+    name = cases.name
     if published := recognise(cases):
-        return replace(cases, name=published.name, holds_test_half=published.holds_test_half)
+        cases = replace(cases, name=published.name, holds_test_half=published.holds_test_half)
+        if name == published.name + ALTERED:  # an export of one that was found out
+            return replace(cases, name=name)
+        reason = replaced_prompts(published, cases, prompts_of_copy(published, cases))
+        return as_altered(cases, reason) if reason else cases
     if (namesake := find_named(name)) and namesake.half:
         marked = (replace(case, extra={**case.extra, HALF_FIELD: namesake.half}) for case in cases)
         cases = replace(cases, cases=tuple(marked))
     if namesake and (namesake.digest or namesake.count not in (None, len(cases))):
-        cases = replace(cases, name=f"{name}_altered")  # or its scores would pass for the published list's
+        cases = replace(cases, name=name + ALTERED)  # or its scores would pass for the published list's
     return mark_halves(cases)
 
 
@@ -93,31 +121,3 @@ def _dataset_name(rows: Any) -> str:
     info = getattr(rows, "info", None)
     names = (getattr(info, attribute, None) for attribute in ("config_name", "dataset_name"))
     return next((name for name in names if name and name != "default"), "dataset")
-
-
-def _parquet_records(path: Path) -> Records:
-    import pyarrow.parquet
-
-    try:
-        rows = (row for batch in pyarrow.parquet.ParquetFile(path).iter_batches(256) for row in batch.to_pylist())
-        for number, row in enumerate(rows, 1):
-            yield f"{path}, row {number}", row
-    except (pyarrow.ArrowException, OSError) as error:
-        raise InputError(f"{path} is not a Parquet file ({brief(error)}).") from None
-
-
-def _memory_records(rows: Any) -> Records:
-    if isinstance(rows, Mapping) and all(isinstance(text, str) for text in rows.values()) and "text" not in rows:
-        rows = [{"id": case_id, "text": text} for case_id, text in rows.items()]
-    if isinstance(rows, Mapping):
-        raise InputError(
-            f"Expected one split, found several: {', '.join(map(str, rows))}. Choose one, as in split='test'."
-        )
-    for number, row in enumerate(table_rows(rows), 1):
-        if isinstance(row, str):
-            row = {"id": str(number - 1), "text": row}
-        if not isinstance(row, Mapping):
-            raise InputError(
-                f"The list, row {number}: expected a dict with 'id' and 'text', found {type(row).__name__}."
-            )
-        yield f"The list, row {number}", dict(row)

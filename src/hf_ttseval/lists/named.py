@@ -9,13 +9,15 @@ from typing import Any
 
 from hf_ttseval.audio import Clip
 from hf_ttseval.errors import InputError
+from hf_ttseval.lists.alteration import as_altered, replaced_prompts
+from hf_ttseval.lists.audio_paths import AudioRoot
 from hf_ttseval.lists.case import Case, CaseList
 from hf_ttseval.lists.catalog import NamedList, content_digest
 from hf_ttseval.lists.fields import match_fields
-from hf_ttseval.lists.formats import read_records
-from hf_ttseval.lists.librispeech import librispeech_clips
+from hf_ttseval.lists.formats import read_list
+from hf_ttseval.lists.librispeech import librispeech_clips, tree_clips
 from hf_ttseval.lists.records import to_cases
-from hf_ttseval.lists.sources import FolderSource, Source, choose_sources, open_source
+from hf_ttseval.lists.sources import DEFAULT_SOURCES, FolderSource, Source, choose_sources, open_source
 from hf_ttseval.lists.split import HALF_FIELD
 
 AUDIO_FIELDS = ("prompt_audio", "target_audio")
@@ -37,6 +39,17 @@ class RemoteList:
         origin = f"{source.location}/{named.file}"
         self.cases = CaseList(named.name, origin, self._read(source), named.half == "test", named.holds_test_half)
         self._check()
+        self.cases = self._with_true_name(self._prompts_in_folder())
+
+    def load(self, prompts: bool = True, recordings: bool = True, limit: int | None = None) -> CaseList:
+        """All cases, of which the first `limit` have that audio on this machine."""
+        first = self.cases.cases[:limit]
+        fetched, cases = self.fetch(first, prompts, recordings), self.cases
+        from_elsewhere = self.audio.location != DEFAULT_SOURCES[self.named.audio_part]
+        if prompts and from_elsewhere and not isinstance(self.audio, FolderSource):
+            pairs = ((case.prompt_audio, here.prompt_audio) for case, here in zip(first, fetched, strict=True))
+            cases = self._with_true_name({listed.path.as_posix(): clip for listed, clip in pairs if listed and clip})  # type: ignore[union-attr]
+        return replace(cases, cases=(*fetched, *cases.cases[len(fetched) :]))
 
     def fetch(self, cases: Sequence[Case], prompts: bool = True, recordings: bool = True) -> list[Case]:
         """The cases with that audio on this machine. A recording that the source lacks becomes None."""
@@ -61,6 +74,18 @@ class RemoteList:
 
         return [replace(case, **{field: local(field, getattr(case, field)) for field in fields}) for case in cases]  # type: ignore[arg-type]
 
+    def _prompts_in_folder(self) -> dict[str, Clip]:
+        """A folder costs no download, so all its prompts are checked, even for a run that uses none."""
+        if not isinstance(self.audio, FolderSource):
+            return {}
+        names = _audio_names(self.cases.cases, ["prompt_audio"])
+        paths = tree_clips(self.audio, names) if self.named.audio_part == "librispeech" else self.audio.get_all(names)
+        return {name: Clip(path) for name, path in paths.items() if path}
+
+    def _with_true_name(self, prompts: Mapping[str, Clip]) -> CaseList:
+        reason = self.cases.name == self.named.name and replaced_prompts(self.named, self.cases, prompts)
+        return as_altered(self.cases, reason) if reason else self.cases
+
     def _read(self, source: Source) -> tuple[Case, ...]:
         files = source.matching(self.named.file) if "*" in self.named.file else [self.named.file]
         if not files:
@@ -77,12 +102,12 @@ class RemoteList:
         return tuple(cases.values())
 
     def _read_file(self, path: Path, folder: str) -> Iterator[Case]:
-        records = list(read_records(path))
+        records = list(read_list(path))
         # Relative paths start at the list's own folder, when the audio lies in the same source.
         base = folder if self.named.part == self.named.audio_part else ""
         audio = [{field: _take_path(where, record, field, base) for field in AUDIO_FIELDS} for where, record in records]
         marks = {HALF_FIELD: self.named.half} if self.named.half else {}
-        for case, names in zip(to_cases(records, path.parent), audio, strict=True):
+        for case, names in zip(to_cases(records, AudioRoot(path.parent)), audio, strict=True):
             recording = names["target_audio"] or (self.named.recordings and f"{self.named.recordings}/{case.id}.wav")
             yield replace(
                 case,

@@ -4,34 +4,49 @@ import json
 import os
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from hf_ttseval.audio import Clip, as_clip
 from hf_ttseval.errors import InputError
+from hf_ttseval.files import expand_home
+from hf_ttseval.lists.audio_paths import AudioRoot, is_bare
 from hf_ttseval.lists.case import Case
-from hf_ttseval.lists.fields import match_fields
+from hf_ttseval.lists.fields import AUDIO_NAME_FIELDS, first_field, identifying_field, match_fields
+from hf_ttseval.lists.ids import ids_from_paths, is_audio_name, written_path
 
 MAX_CASES = 200_000
 MAX_TEXT_CHARACTERS = 20_000
 MAX_ID_BYTES = 240
 
-_CARD_TREE = "eval/en/"
-_PARENTS_SEARCHED = 3
+# Beside an id, only Hugging Face's and NeMo's names surely mean the recording. A `path` could be anything.
+_RECORDING_FIELDS = ("file_name", "audio_filepath")
 _fields_of = lru_cache(maxsize=64)(match_fields)
+_first_field = lru_cache(maxsize=64)(first_field)
+_identifying_field = lru_cache(maxsize=64)(identifying_field)
+
+Record = Mapping[str, Any]
 
 
-def to_cases(records: Iterable[tuple[str, Mapping[str, Any]]], root: Path) -> tuple[Case, ...]:
-    """Cases from `(place, record)` pairs. Audio paths start at `root`."""
+def to_cases(placed: Iterable[tuple[str, Record]], root: AudioRoot) -> tuple[Case, ...]:
+    """Cases from `(place, record)` pairs. If no record has an id, each takes the name of its audio."""
+    pairs = list(islice(placed, MAX_CASES + 1))
+    if len(pairs) > MAX_CASES:
+        raise InputError(f"{pairs[-1][0]}: the list has over {MAX_CASES:,} cases, which is the limit. Split it.")
+    records = [_with_prompts_apart(record) for _, record in pairs]
+    if any("id" in _fields_of(_names(record)) for record in records):
+        recordings = [_recording_beside_id(record, root) for record in records]
+    else:
+        records, recordings = _named_after_audio(records, root)
+    located = root.locate(path for record in records for path in _audio_paths(record))
     cases: list[Case] = []
     places: dict[str, str] = {}
-    for where, record in records:
-        if len(cases) == MAX_CASES:
-            raise InputError(f"{where}: the list has over {MAX_CASES:,} cases, which is the limit. Split it.")
+    for (where, _), record, recording in zip(pairs, records, recordings, strict=True):
         try:
-            case = _to_case(record, root)
+            case = _to_case(record, recording, located, root.folder)
         except InputError as error:
             raise InputError(f"{where}: {error}") from None
         if case.id in places:
@@ -39,6 +54,12 @@ def to_cases(records: Iterable[tuple[str, Mapping[str, Any]]], root: Path) -> tu
         places[case.id] = where.rpartition(", ")[2]
         cases.append(case)
     return tuple(cases)
+
+
+def own_audio(record: Record, fields: tuple[str, ...] = AUDIO_NAME_FIELDS) -> str | None:
+    """The audio file that a record names as its own."""
+    path = written_path(record.get(_first_field(_names(record), fields) or ""))
+    return path if path and is_audio_name(path) and "\0" not in path else None
 
 
 def check_text(text: Any) -> str:
@@ -66,8 +87,62 @@ def comparable_id(name: str | None) -> str:
     return unicodedata.normalize("NFC", name or "")
 
 
-def _to_case(record: Mapping[str, Any], root: Path) -> Case:
-    names = _fields_of(tuple(map(str, record)))
+def _names(record: Record) -> tuple[str, ...]:
+    return tuple(map(str, record))
+
+
+def _with_prompts_apart(record: Record) -> Record:
+    """A dialogue's prompts as numbered fields, so that nothing takes one of them for the case's only prompt."""
+    names = _fields_of(_names(record))
+    several = {
+        name: {f"{field}_{number}": each for number, each in enumerate(record[name], 1)}
+        for field in ("prompt_audio", "prompt_text")
+        if (name := names.get(field)) and isinstance(record[name], list) and len(record[name]) > 1
+        if all(isinstance(each, str) for each in record[name])
+    }
+    if not several:
+        return record
+    return {key: each for name, value in record.items() for key, each in several.get(name, {name: value}).items()}
+
+
+def _recording_beside_id(record: Record, root: AudioRoot) -> Path | None:
+    written = None if record.get("offset") else own_audio(record, _RECORDING_FIELDS)
+    return path if written and os.path.lexists(path := root.folder / expand_home(written)) else None
+
+
+def _named_after_audio(records: Sequence[Record], root: AudioRoot) -> tuple[list[Record], list[Path | None]]:
+    fields = [_identifying_field(_names(record)) or "" for record in records]
+    paths = [written_path(record.get(field)) or "" for record, field in zip(records, fields, strict=True)]
+    ids = iter(ids_from_paths([path for path in paths if path]))
+    located = root.locate_clips(path for path in paths if is_audio_name(path) and "\0" not in path)
+    named: list[Record] = []
+    recordings: list[Path | None] = []
+    for record, field, path in zip(records, fields, paths, strict=True):
+        # The field has done its work, unless it holds the audio itself.
+        spent = field if isinstance(record.get(field), str | int | os.PathLike) else None
+        others = {name: value for name, value in record.items() if name != spent}
+        named.append({**others, "id": path and next(ids)} if field else record)
+        # A bare name may be just an id that is written with its extension.
+        found = located.get(path)
+        recordings.append(found if found and (not is_bare(path) or os.path.lexists(found)) else None)
+    return named, recordings
+
+
+def _audio_paths(record: Record) -> list[str]:
+    names = _fields_of(_names(record))
+    values = (record[names[field]] for field in ("prompt_audio", "target_audio") if field in names)
+    return [path for path in map(_path_to_read, values) if path and "\0" not in path]
+
+
+def _path_to_read(value: Any) -> str | None:
+    """None for audio that the list holds itself."""
+    if isinstance(value, Mapping) and any(value.get(key) is not None for key in ("array", "audio", "bytes")):
+        return None
+    return None if isinstance(value, int) or getattr(value, "data", None) is not None else written_path(value)
+
+
+def _to_case(record: Record, recording: Path | None, located: Mapping[str, Path], root: Path) -> Case:
+    names = _fields_of(_names(record))
     values = {field: record[name] for field, name in names.items() if not _is_missing(record[name])}
     for required in ("id", "text"):
         if required not in names:
@@ -75,7 +150,7 @@ def _to_case(record: Mapping[str, Any], root: Path) -> Case:
         if required not in values:
             raise InputError(f"the {required} is empty.")
     case_id = check_id(values["id"])
-    prompt = _audio(values.get("prompt_audio"), root)
+    prompt = _audio(values.get("prompt_audio"), located)
     return Case(
         id=case_id,
         text=check_text(values["text"] if isinstance(values["text"], str) else _scalar(values["text"], "text")),
@@ -83,7 +158,8 @@ def _to_case(record: Mapping[str, Any], root: Path) -> Case:
         if "prompt_text" in values
         else None,
         prompt_audio=prompt,
-        target_audio=_audio(values.get("target_audio"), root) or _seed_tts_recording(case_id, prompt, root),
+        target_audio=_audio(values.get("target_audio"), located)
+        or (Clip(path=recording) if recording else _recording_by_id(case_id, prompt, root)),
         lang=_scalar(values.get("lang"), "language"),
         speaker=_scalar(values.get("speaker"), "speaker"),
         extra={str(name): _plain(value) for name, value in record.items() if name not in names.values()},
@@ -112,34 +188,20 @@ def _plain(value: Any) -> Any:
     return json.loads(encoded, parse_constant=lambda _: None)
 
 
-def _audio(value: Any, root: Path) -> Clip | None:
+def _audio(value: Any, located: Mapping[str, Path]) -> Clip | None:
     if value is None:
         return None
-    clip = as_clip(value)
-    return clip if clip.path is None else Clip(path=_locate(str(clip.path), root))
-
-
-def _locate(written: str, root: Path) -> Path:
-    """Where a listed file is: from the root, else from the folders just above it, as ZipVoice's lists need.
-
-    The mytts-en-eval lists hold their author's absolute paths, of which the part from `eval/en/` on is portable.
-    """
-    if "\0" in written:
+    if (path := _path_to_read(value)) is None:
+        return as_clip(value)
+    if "\0" in path:
         raise InputError("an audio path holds a NUL character.")
-    direct = root / written
-    if os.path.lexists(direct):
-        return direct
-    portable = written.replace("\\", "/")
-    tails = [portable]
-    if _CARD_TREE in portable:
-        below = portable.partition(_CARD_TREE)[2]
-        tails += [_CARD_TREE + below, below]
-    candidates = (base / tail for base in [root, *root.parents[:_PARENTS_SEARCHED]] for tail in tails)
-    return next(filter(os.path.lexists, candidates), direct)
+    return Clip(path=located[path])
 
 
-def _seed_tts_recording(case_id: str, prompt: Clip | None, root: Path) -> Clip | None:
-    """Seed-TTS keeps the real recordings in `wavs/`, beside the list and `prompt-wavs/`."""
-    bases = [root, prompt.path.parent.parent] if prompt and prompt.path else [root]
-    found = next(filter(os.path.lexists, (base / "wavs" / f"{case_id}.wav" for base in bases)), None)
+def _recording_by_id(case_id: str, prompt: Clip | None, root: Path) -> Clip | None:
+    """Seed-TTS and LJSpeech keep the recordings in `wavs/`, beside the list or the prompts' folder; Piper in `wav/`."""
+    folders = [root / "wavs", root / "wav"]
+    if prompt and prompt.path and prompt.path.parent != root:
+        folders.insert(1, prompt.path.parent.parent / "wavs")
+    found = next(filter(os.path.lexists, (folder / f"{case_id}.wav" for folder in folders)), None)
     return Clip(path=found) if found else None

@@ -11,6 +11,7 @@ from typing import Any
 
 from hf_ttseval.downloads import url_file
 from hf_ttseval.errors import InputError, UnavailableError, brief, unknown_name
+from hf_ttseval.files import expand_home
 
 _DOWNLOADS_AT_ONCE = 8
 _HUB_NAME = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?:@(\S+))?")
@@ -165,7 +166,7 @@ def choose_sources(overrides: Mapping[str, Any] | None = None) -> dict[str, str]
 
 
 def open_source(part: str, location: str) -> Source:
-    if (folder := Path(location).expanduser()).is_dir():
+    if (folder := expand_home(location)).is_dir():
         return FolderSource(part, str(folder.resolve()))
     if location.startswith(("https://", "http://")):
         return UrlSource(part, location.rstrip("/"))

@@ -10,7 +10,16 @@ from typing import Any
 from hf_ttseval.audio import Clip
 from hf_ttseval.audio.clip import clip_suffix
 from hf_ttseval.errors import AudioError, InputError, unknown_name
-from hf_ttseval.files import Content, check_format, read_json, sha256_json, to_json, to_jsonl, write_files
+from hf_ttseval.files import (
+    Content,
+    check_format,
+    read_json,
+    sha256_json,
+    to_json,
+    to_jsonl,
+    unzipped_name,
+    write_files,
+)
 from hf_ttseval.lists.case import Case, CaseList
 from hf_ttseval.lists.catalog import find_named
 
@@ -39,7 +48,7 @@ def mark_halves(cases: CaseList) -> CaseList:
 
 def was_split(path: Path, cases: CaseList) -> bool:
     """Whether a split of exactly this list was frozen beside its file."""
-    record = path.with_name(f"{path.stem}_split.json")
+    record = path.with_name(f"{unzipped_name(path).stem}_split.json")
     document = read_json(record) if record.is_file() else None
     return isinstance(document, dict) and document.get("digest") == cases.digest
 

@@ -1,25 +1,54 @@
 """Reading another recogniser's output."""
 
 import re
-from collections.abc import Iterator, Mapping
-from pathlib import Path
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
 from typing import Any
 
 from hf_ttseval.errors import InputError
-from hf_ttseval.files import PathLike, numbered_lines, read_json, read_text
-from hf_ttseval.lists.fields import match_fields
-from hf_ttseval.lists.formats import Records, read_records, read_table
-from hf_ttseval.lists.records import check_id, check_text
+from hf_ttseval.files import PathLike, expand_home, parse_json
+from hf_ttseval.lists.fields import field_key, identifying_field, match_fields
+from hf_ttseval.lists.formats import json_records, seed_tts_wer
+from hf_ttseval.lists.formats.base import ListFile, Records
+from hf_ttseval.lists.formats.columns import column_rows
+from hf_ttseval.lists.formats.table import under_header
+from hf_ttseval.lists.heard import HEARD_FIELDS, heard_field
+from hf_ttseval.lists.ids import ids_from_paths, is_audio_name, without_extension, written_path
+from hf_ttseval.lists.records import check_id, check_text, comparable_id
+
+#: The place, the id and the text.
+Entry = tuple[str, Any, Any]
+
+# F5-TTS and seed-tts-eval end their results with it.
+_TOTAL = re.compile(r"^WER\s*:\s*(?:[\d.,e-]+|nan)\s*%?[ \t]*$", re.M)
 
 
-def read_transcripts(source: PathLike | Mapping[str, str]) -> dict[str, str]:
-    """Transcripts by case id; an empty one means that nothing was heard.
+class Transcripts(dict[str, str]):
+    """Transcripts by case id; an empty one means that nothing was heard."""
 
-    A file is JSON lines or CSV with `id` and `hypothesis` or `text`, a JSON object from id to text, or lines of an
-    id, then a tab, `|` or space, then the text.
+    def of_case(self, case_id: str) -> str | None:
+        """Either side may write the id with an audio file's extension, or spell its accents the other way."""
+        if (exact := self.get(case_id.removesuffix(".wav"))) is not None:
+            return exact
+        bare = without_extension(case_id)
+        return self._by_bare_id.get(comparable_id(case_id), self.get(bare))
+
+    @cached_property
+    def _by_bare_id(self) -> dict[str, str]:
+        bare = {case_id: comparable_id(without_extension(case_id)) for case_id in self}
+        counts = Counter(bare.values())
+        return {name: self[case_id] for case_id, name in bare.items() if counts[name] == 1}
+
+
+def read_transcripts(source: PathLike | Mapping[str, str]) -> Transcripts:
+    """From a dict or a file.
+
+    A file is JSON lines or a table with an id or an audio file and what was heard, a JSON object from id to text,
+    seed-tts-eval's `.wer`, or lines of an id, then a tab, `|` or space, then the text.
     """
-    transcripts: dict[str, str] = {}
-    for where, case_id, text in _entries(source):
+    transcripts = Transcripts()
+    for where, case_id, text in _of_mapping(source) if isinstance(source, Mapping) else _of_file(source):
         try:
             case_id = check_id(case_id).removesuffix(".wav")
             if case_id in transcripts:
@@ -30,40 +59,64 @@ def read_transcripts(source: PathLike | Mapping[str, str]) -> dict[str, str]:
     return transcripts
 
 
-def _entries(source: PathLike | Mapping[str, str]) -> Iterator[tuple[str, Any, Any]]:
-    if isinstance(source, Mapping):
-        yield from ((f"transcripts[{case_id}]", case_id, text) for case_id, text in source.items())
-    elif Path(source).suffix.lower() == ".json" and isinstance(document := read_json(source), dict):
-        yield from _entries(document)
-    elif records := _named_records(Path(source)):
-        for where, record in records:
-            names = match_fields(record)
-            heard = next((name for name in record if name.lower() == "hypothesis"), names.get("text"))
-            if "id" not in names or heard is None:
-                raise InputError(f"{where}: expected 'id' and 'hypothesis' or 'text', found {', '.join(record)}.")
-            yield where, record[names["id"]], record[heard] or ""
-    else:
-        yield from _headless_entries(Path(source))
+def _of_mapping(texts: Mapping[str, Any]) -> list[Entry]:
+    return _with_paths_as_ids((f"transcripts[{case_id}]", case_id, text) for case_id, text in texts.items())
 
 
-def _headless_entries(path: Path) -> Iterator[tuple[str, str, str]]:
-    for number, line in numbered_lines(read_text(path)):
-        where, line = f"{path}, line {number}", line.lstrip()
-        if delimiter := re.search(r"[\t|]", line):
-            case_id, *text = line.rstrip("\t| ").split(delimiter[0])
-        elif path.suffix.lower() == ".csv":
-            raise InputError(f"{where}: a CSV file needs a header that names 'id' and 'hypothesis'.")
-        else:
-            case_id, *text = line.split(" ", 1)
+def _of_file(path: PathLike) -> Iterable[Entry]:
+    file = ListFile(expand_home(path))
+    file.text = _TOTAL.sub("", file.text)
+    if file.suffix == ".json" and file.first_line.startswith("{") and not _is_json_lines(file):
+        return _of_mapping(parse_json(file.text, file.path))
+    records = json_records.read(file) or seed_tts_wer.read(file) or under_header(file, _is_header)
+    return _of_records(file, records) if records else _with_paths_as_ids(_headless_entries(file))
+
+
+def _is_json_lines(file: ListFile) -> bool:
+    """NeMo's manifests end in `.json` too."""
+    return file.first_line.rstrip().endswith("}") and _is_header(list(json_records.first_record(file)))
+
+
+def _is_header(names: list[str]) -> bool:
+    has_text = "text" in match_fields(names) or any(field_key(name) in HEARD_FIELDS for name in names)
+    return has_text and identifying_field(names) is not None
+
+
+def _of_records(file: ListFile, records: Records) -> list[Entry]:
+    placed = [(where, {field_key(name): value for name, value in record.items()}) for where, record in records]
+    if not placed:
+        return []
+    # One column serves the whole file, so that a row without it never falls back on the target text.
+    heard = heard_field(file.path, [record for _, record in placed])
+    entries = []
+    for where, record in placed:
+        if (key := identifying_field(record)) is None or heard not in record:
+            raise InputError(f"{where}: expected 'id' and '{heard}', found {', '.join(record)}.")
+        case_id = record[key] if "id" in match_fields([key]) else written_path(record[key])
+        entries.append((where, case_id, "" if record[heard] is None else record[heard]))
+    return _with_paths_as_ids(entries)
+
+
+def _with_paths_as_ids(given: Iterable[Entry]) -> list[Entry]:
+    """Audio files stand for the ids that a list of them would have."""
+    entries = list(given)
+    paths = [case_id for _, case_id, _ in entries if isinstance(case_id, str) and is_audio_name(case_id)]
+    if len(paths) < len(entries) or not any(re.search(r"[/\\]", path) for path in paths):
+        return entries
+    return [(where, case_id, text) for (where, _, text), case_id in zip(entries, ids_from_paths(paths), strict=True)]
+
+
+def _headless_entries(file: ListFile) -> Iterator[Entry]:
+    # A line whose clip gave no words may have no delimiter, so the first line does not tell.
+    delimiter = re.search(r"^[^#\n][^\t|\n]*([\t|])", file.text, re.M)
+    rows = column_rows(file, delimiter[1] if delimiter else None)
+    if rows and not delimiter and file.suffix == ".csv":
+        raise InputError(f"{file.at(rows[0][0])}: a CSV file needs a header that names 'id' and 'hypothesis'.")
+    for number, cells in rows:
+        case_id, *text = cells if len(cells) > 1 else cells[0].lstrip().split(" ", 1)
         # A confidence or a second text would be counted as words heard.
         if len(text) > 1:
-            raise InputError(f"{where}: more than two columns. Add a header that names 'id' and 'hypothesis'.")
-        yield where, case_id, "".join(text)
-
-
-def _named_records(path: Path) -> Records | None:
-    if path.suffix.lower() in (".json", ".jsonl"):
-        return read_records(path)
-    return read_table(
-        path, lambda names: "id" in match_fields(names) and ("hypothesis" in names or "text" in match_fields(names))
-    )
+            raise InputError(
+                f"{file.at(number)}: more than two columns. Add a header that names 'id' and 'hypothesis'."
+            )
+        yield file.at(number), case_id, "".join(text).strip()

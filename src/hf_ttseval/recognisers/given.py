@@ -17,4 +17,4 @@ class GivenTranscripts:
         return {"asr": "transcripts", GIVEN: sha256_json(self._by_id)[:12]}
 
     def of_case(self, case_id: str) -> str | None:
-        return self._by_id.get(case_id.removesuffix(".wav"))
+        return self._by_id.of_case(case_id)

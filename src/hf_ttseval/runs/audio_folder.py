@@ -20,25 +20,6 @@ NOT_AS_GENERATED = "clips_not_as_generated"
 logger = logging.getLogger(__name__)
 
 
-def find_clips(folder: Path, cases: Sequence[Case]) -> list[Clip]:
-    """Each case's `<id>.wav`, or its one file in another format. A missing one is left for the checks to report."""
-    if not folder.is_dir():
-        raise InputError(f"There is no audio folder {folder}.")
-    names = defaultdict(list)
-    for file in sorted(folder.iterdir()):
-        if file.suffix.lower() in AUDIO_SUFFIXES:
-            names[comparable_id(file.stem)].append(file.name)
-    clips = []
-    for case in cases:
-        stem = case.id.removesuffix(".wav")
-        found = names.get(comparable_id(case.id)) or names.get(comparable_id(stem)) or [f"{stem}.wav"]
-        preferred = [name for name in found if name.endswith(".wav")] or found
-        if len(preferred) > 1:
-            raise InputError(f"{folder} has several clips for the case {case.id}: {', '.join(found)}. Keep one.")
-        clips.append(Clip(path=folder / preferred[0]))
-    return clips
-
-
 def read_generation(folder: Path) -> dict[str, Any] | None:
     """The folder's `generation.json`, if `ttseval generate` wrote it."""
     with contextlib.suppress(InputError):

@@ -65,6 +65,7 @@ def check_cases(
 ) -> list[CheckedCase]:
     with_prompt = [name for name, scorer in scorers.items() if scorer.needs_prompt]
     with_recording = [name for name, scorer in scorers.items() if scorer.needs_recording]
+    _refuse_dialogues(with_prompt, cases)
     _require(with_prompt, "prompt", "prompt_audio", cases)
     _require(with_recording, "real recording", "target_audio", cases)
     needs_audio = any(scorer.needs_audio for scorer in scorers.values())
@@ -136,6 +137,14 @@ def _are_facts(entry: Any, digest: str) -> bool:
             named = isinstance(flags, list) and all(isinstance(flag, str) for flag in flags)
             return sha256 == digest and 0 < seconds <= MAX_SECONDS and named
     return False
+
+
+def _refuse_dialogues(scorers: Sequence[str], cases: Sequence[Case]) -> None:
+    if scorers and (dialogues := [case.id for case in cases if case.has_two_prompts]):
+        raise InputError(
+            f"{scorers[0]} compares a clip with one prompt, and {len(dialogues)} of {len(cases)} cases are dialogues "
+            f"with two prompts (first: {dialogues[0]}). Leave {scorers[0]} out of --metrics; wer needs no prompt."
+        )
 
 
 def _require(scorers: Sequence[str], role: str, list_field: str, cases: Sequence[Case]) -> None:

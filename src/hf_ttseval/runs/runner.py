@@ -34,6 +34,7 @@ def run_list(
     ground_truth: bool = False,
     sampling_rate: int | None = None,
     lengths: Any = None,
+    pattern: str | None = None,
     metrics: Metrics = DEFAULT_SCORERS,
     options: ScorerOptions | None = None,
     allow_failed: bool = False,
@@ -56,7 +57,15 @@ def run_list(
     scorers = build_scorers(metrics, replace(options, lang=list_language(cases.cases, options.lang)))
     if audio is None and not ground_truth and any(each.scorer.needs_audio for each in scorers):
         raise InputError("Give a folder of generated audio, or --ground-truth to score the list's real recordings.")
-    found = find_audio(audio, cases, selection, ground_truth=ground_truth, sampling_rate=sampling_rate, lengths=lengths)
+    found = find_audio(
+        audio,
+        cases,
+        selection,
+        ground_truth=ground_truth,
+        sampling_rate=sampling_rate,
+        lengths=lengths,
+        pattern=pattern,
+    )
     entries = {**selection.describe(cases), **found.entries, "milestone": milestone, "meta": as_json(meta or {})}
     folder = None if out is None else Path(out).expanduser()
 
@@ -67,7 +76,7 @@ def run_list(
 
     if folder:
         refuse_foreign_files(folder, report=True)
-    with measurements_for(folder, cache) as store:
+    with measurements_for(folder, cache) as store, found.explained():
         rows = score_cases(
             selection.of(cases.cases),
             found.clips,

@@ -1,24 +1,27 @@
 """Where a run's audio comes from: a folder, memory, or the list's own recordings."""
 
+import contextlib
 import hashlib
 import logging
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from hf_ttseval.audio import Clip, as_clip, as_clips
 from hf_ttseval.audio.batch import is_batch, unpad
-from hf_ttseval.errors import InputError
+from hf_ttseval.errors import InputError, UnusableCases
 from hf_ttseval.files import PathLike, sha256_json
 from hf_ttseval.lists.case import Case, CaseList
+from hf_ttseval.lists.folder import SpokenFolder
 from hf_ttseval.lists.records import check_id, comparable_id
-from hf_ttseval.runs.audio_folder import find_clips, generation_record
+from hf_ttseval.runs.audio_folder import generation_record
+from hf_ttseval.runs.clip_finder import find_clips, missing_clips_hint
 from hf_ttseval.runs.selection import Selection
 
 #: A folder, clips by id, or clips in the list's order, which may be one array or tensor.
-AudioSource = PathLike | Mapping[Any, Any] | Iterable[Any]
+AudioSource = PathLike | SpokenFolder | Mapping[Any, Any] | Iterable[Any]
 
 #: Leads the digest of audio that was given for one shard alone, which says nothing of the others.
 OF_ONE_SHARD = "shard-"
@@ -32,6 +35,18 @@ class FoundAudio:
 
     clips: Sequence[Clip | None]
     entries: dict[str, Any] = field(default_factory=dict)
+    #: What lies in the folder in place of the clips that are missing.
+    hint: str = ""
+
+    @contextlib.contextmanager
+    def explained(self) -> Iterator[None]:
+        """Adds the hint to a refusal of unusable cases, or logs it if the run goes on without them."""
+        try:
+            yield
+        except UnusableCases as error:
+            raise UnusableCases(f"{error.causes}\n{self.hint}".strip(), str(error)[len(error.causes) + 1 :]) from None
+        if self.hint:
+            logger.warning("%s", self.hint)
 
 
 def find_audio(
@@ -42,13 +57,16 @@ def find_audio(
     ground_truth: bool = False,
     sampling_rate: int | None = None,
     lengths: Any = None,
+    pattern: str | None = None,
 ) -> FoundAudio:
     """The audio of the selected cases. A missing clip is left for the checks to report."""
     chosen = selection.of(cases.cases)
     entries = {"ground_truth": ground_truth, "audio_dir": None, "audio_digest": None, "generation": None}
     if ground_truth and source is not None:
         raise InputError("Give either audio or --ground-truth, not both.")
-    if source is not None and not isinstance(source, str | os.PathLike):
+    if pattern is not None and not isinstance(source, str | os.PathLike):
+        raise InputError("--pattern finds the clips of a --list in a folder. Give both, or leave it out.")
+    if source is not None and not isinstance(source, str | os.PathLike | SpokenFolder):
         clips = _in_memory(source, cases, selection, sampling_rate, lengths)
         whole = len(clips) == len(cases.cases[: selection.limit])
         digest = OF_ONE_SHARD * (not whole) + _digest(clips)
@@ -56,10 +74,16 @@ def find_audio(
     if sampling_rate is not None or lengths is not None:
         raise InputError("sampling_rate and lengths are for audio in memory. Files state their own.")
     if source is not None:
-        folder = Path(source).expanduser().resolve()
-        clips = find_clips(folder, chosen)
-        generation = generation_record(folder, chosen, clips)
-        return FoundAudio(clips, {**entries, "audio_dir": str(folder), "generation": generation})
+        if isinstance(source, SpokenFolder):
+            folder, clips = source.folder, list(selection.of(source.clips))
+            hint = ""
+        else:
+            folder = Path(source).expanduser().resolve()
+            clips = find_clips(folder, chosen, pattern)
+            hint = missing_clips_hint(folder, chosen, clips, cases.cases)
+        # Two patterns in one folder are two systems, and neither is what `generate` wrote there.
+        own = {"audio_digest": sha256_json(pattern)} if pattern else {"generation": generation_record(folder, chosen, clips)}
+        return FoundAudio(clips, {**entries, "audio_dir": str(folder), **own}, hint)
     if not ground_truth:
         return FoundAudio([None] * len(chosen), entries)
     if not any(case.target_audio for case in chosen):

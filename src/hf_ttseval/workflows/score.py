@@ -1,10 +1,14 @@
 """`ttseval score` as a function."""
 
+import logging
+import os
 from collections.abc import Mapping
 from typing import Any
 
+from hf_ttseval.errors import InputError
 from hf_ttseval.files import PathLike
-from hf_ttseval.lists.load import ListSource, load_list
+from hf_ttseval.lists.case import CaseList
+from hf_ttseval.lists.load import ListSource, load_folder, load_list
 from hf_ttseval.progress import Progress, no_progress
 from hf_ttseval.runs.folder import Run
 from hf_ttseval.runs.own_files import REPORT
@@ -15,6 +19,8 @@ from hf_ttseval.scorers.choice import Metrics, check_options, choose_scorers, sp
 from hf_ttseval.scorers.options import ScorerOptions
 from hf_ttseval.scorers.registry import DEFAULT_SCORERS
 
+logger = logging.getLogger(__name__)
+
 
 def score(
     audio_dir: AudioSource | None = None,
@@ -23,6 +29,7 @@ def score(
     *,
     sampling_rate: int | None = None,
     lengths: Any = None,
+    pattern: str | None = None,
     ground_truth: bool = False,
     audio_root: PathLike | None = None,
     sources: Mapping[str, str] | None = None,
@@ -46,9 +53,11 @@ def score(
             a list in the order of the cases, or one batch shaped (clips, samples). A clip is `(samples, rate)`, an
             array or tensor, a path, a file's bytes or a `datasets` audio value.
         list: A list's name, a list file, a `datasets.Dataset`, dicts with `id` and `text`, or just the texts.
+            Without it the folder holds the texts: `x.txt` or `x.lab` beside `x.wav`, or a metadata file.
         out: The run folder to write, with its report. Without it the run is only returned.
         sampling_rate: The rate of clips given as bare arrays or tensors.
         lengths: The number of samples in each clip of a padded batch.
+        pattern: The names of the clips in the folder, as in `{id}_gen.wav`.
         ground_truth: Score the list's real recordings in place of `audio_dir`.
         audio_root: Where the audio paths in the list start.
         sources: For a named list, other repositories or folders to take its parts from.
@@ -67,7 +76,13 @@ def score(
             `asr` or `sim_weights`; and `scorer_options`, as in `{"ctc.asr": ...}`, for one instance.
     """
     if list is None:
-        raise TypeError("score() needs a list")
+        if not isinstance(audio_dir, str | os.PathLike):
+            raise InputError("Name the texts with --list, or give a folder that holds them beside its clips.")
+        if sources:
+            raise InputError("--source is for a named list. Give one with --list, or leave it out.")
+        audio_dir = load_folder(audio_dir, audio_root)
+        list = audio_dir.cases
+        metrics = _defaults_for(list) if metrics is DEFAULT_SCORERS else metrics
     scorer_options = ScorerOptions.from_keywords(options)
     names = split_names(metrics)
     check_options(names, scorer_options)
@@ -81,6 +96,7 @@ def score(
         out,
         sampling_rate=sampling_rate,
         lengths=lengths,
+        pattern=pattern,
         ground_truth=ground_truth,
         metrics=names,
         options=scorer_options,
@@ -95,6 +111,16 @@ def score(
         progress=progress,
     )
     return add_report(run, cache)
+
+
+def _defaults_for(cases: CaseList) -> Metrics:
+    """Clips that come with just their texts have no prompts to be compared with."""
+    if any(case.prompt_audio for case in cases):
+        return DEFAULT_SCORERS
+    kinds = choose_scorers(split_names(DEFAULT_SCORERS))
+    left_out = [name for name, kind in kinds.items() if kind.needs_prompt]
+    logger.warning("The clips have no prompts, so %s is left out.", ", ".join(left_out))
+    return [name for name in kinds if name not in left_out]
 
 
 def add_report(run: Run, cache: bool = True) -> Run:

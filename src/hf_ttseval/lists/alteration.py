@@ -1,0 +1,83 @@
+"""Telling when a published list has other prompts than its own. Its scores must then not pass for that list's."""
+
+import hashlib
+import logging
+import posixpath
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from hf_ttseval.audio import Clip
+from hf_ttseval.errors import AudioError
+from hf_ttseval.files import sha256_json
+from hf_ttseval.lists import librispeech
+from hf_ttseval.lists.case import CaseList
+from hf_ttseval.lists.catalog import NamedList
+from hf_ttseval.lists.formats.librispeech_pc import clip_name
+from hf_ttseval.lists.sources import DEFAULT_SOURCES
+
+ALTERED = "_altered"
+
+logger = logging.getLogger(__name__)
+
+
+def as_altered(cases: CaseList, reason: str) -> CaseList:
+    logger.warning("This is not %s as published: %s. It is called %s.", cases.name, reason, cases.name + ALTERED)
+    return replace(cases, name=cases.name + ALTERED)
+
+
+def prompts_digest(cases: CaseList) -> str:
+    """Identifies which recording each case has as its prompt, whatever its folder and format."""
+    paths = ((case.id, case.prompt_audio and case.prompt_audio.path) for case in cases)
+    return sha256_json(sorted((case_id, path.stem if path else "") for case_id, path in paths))
+
+
+def prompts_of_copy(named: NamedList, cases: CaseList) -> dict[str, Clip]:
+    """A copy's prompt files by their paths in the published source."""
+
+    def published(path: Path) -> str:
+        if named.audio_part == "librispeech":
+            return posixpath.splitext(clip_name(path.stem))[0] + path.suffix
+        return f"{posixpath.dirname(named.file)}/prompt-wavs/{path.name}"
+
+    return {published(clip.path): clip for case in cases if (clip := case.prompt_audio) and clip.path}
+
+
+def replaced_prompts(named: NamedList, cases: CaseList, prompts: Mapping[str, Clip]) -> str | None:
+    """Why the prompts cannot be the published ones, as far as that is known without a download.
+
+    `prompts` are those on this machine, by their paths in the published source.
+    """
+    has_files = any(case.prompt_audio and case.prompt_audio.path for case in cases)
+    if named.prompts_digest and has_files and prompts_digest(cases) != named.prompts_digest:
+        return "its cases name other prompts"
+    digests = {name: digest for name, clip in prompts.items() if (digest := _digest(clip))}
+    if 2 * len(set(digests.values())) < len(digests):
+        return "most of its prompts are copies of each other"
+    original = _downloaded(named.audio_part) if digests else lambda _: None
+    for name, digest in digests.items():
+        if (path := original(name)) and _digest(Clip(path)) not in (digest, None):
+            return f"{prompts[name].path} differs from the published prompt"
+    return None
+
+
+def _digest(clip: Clip) -> bytes | None:
+    try:
+        return hashlib.sha256(clip.read()).digest()
+    except AudioError:  # a missing prompt is the run's to report
+        return None
+
+
+def _downloaded(part: str) -> Callable[[str], Path | None]:
+    """Finds a file of the part's default source among those that were fetched before."""
+    from huggingface_hub import try_to_load_from_cache
+
+    repo, _, revision = DEFAULT_SOURCES[part].partition("@")
+
+    def cached(name: str) -> Path | None:
+        found = try_to_load_from_cache(repo, name, revision=revision or None, repo_type="dataset")
+        return Path(found) if isinstance(found, str) else None
+
+    if part == "librispeech" and (parquet := cached(librispeech.PARQUET)):
+        return librispeech.unpacked_folder(parquet).joinpath
+    return cached

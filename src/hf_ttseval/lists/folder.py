@@ -1,0 +1,175 @@
+"""A folder that is its own list: clips with a metadata file, or each `x.wav` beside `x.txt` or `x.lab`."""
+
+import logging
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from hf_ttseval.audio import Clip
+from hf_ttseval.errors import InputError
+from hf_ttseval.files import read_text
+from hf_ttseval.lists.audio_paths import CLIP_FOLDERS, AudioRoot
+from hf_ttseval.lists.case import Case, CaseList
+from hf_ttseval.lists.formats import kaldi, read_list
+from hf_ttseval.lists.ids import ids_from_paths, is_audio_name, without_extension
+from hf_ttseval.lists.records import comparable_id, own_audio, to_cases
+
+_METADATA = re.compile(r"((metadata|manifest)\.(csv|tsv|txt|jsonl|json|parquet)|text)(\.gz)?", re.I)
+_TEXT_SUFFIXES = (".txt", ".lab")
+_NOT_A_CASE = ("readme", "license", "licence", "requirements")
+_TIMED_LABEL = re.compile(r"\s*\d+(\.\d+)?\s+\d+(\.\d+)?\s+\S")
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class SpokenFolder:
+    """The cases, and a clip for each, which may be missing. `unlisted` are the audio files that no case has."""
+
+    folder: Path
+    cases: CaseList
+    clips: tuple[Clip, ...]
+    unlisted: tuple[Path, ...]
+
+    def as_recordings(self) -> CaseList:
+        """As a list, whose real recordings the clips are."""
+        self.report_unlisted()
+        there = (clip if clip.path and os.path.lexists(clip.path) else None for clip in self.clips)
+        pairs = zip(self.cases, there, strict=True)
+        return replace(
+            self.cases, cases=tuple(replace(case, target_audio=case.target_audio or clip) for case, clip in pairs)
+        )
+
+    def report_unlisted(self) -> None:
+        if self.unlisted:
+            count, first = len(self.unlisted), self.unlisted[0]
+            logger.warning("%d clips in %s have no text and are left out (first: %s).", count, self.folder, first)
+
+
+class _Files:
+    """The clips and texts in and below a folder, by their paths without the extension."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.audio: dict[str, list[Path]] = defaultdict(list)
+        self.texts: dict[str, list[Path]] = defaultdict(list)
+        for path in visible_files(folder):
+            if is_audio_name(path.name):
+                self.audio[self.key(path)].append(path)
+            elif path.suffix.lower() in _TEXT_SUFFIXES:
+                self.texts[self.key(path)].append(path)
+
+    def key(self, path: Path) -> str:
+        return comparable_id(str(path.with_suffix("")))
+
+    def clip(self, stem: Path) -> Path | None:
+        found = self.audio.get(comparable_id(str(stem)), [])
+        return one_clip(found, stem.name) if found else None
+
+    def text(self, key: str) -> str:
+        first, *others = self.texts[key]
+        text = _read_sidecar(first)
+        if differing := [path for path in others if _read_sidecar(path) != text]:
+            raise InputError(f"{first} and {differing[0].name} give one clip two texts. Keep one.")
+        return text
+
+
+def read_folder(folder: Path, root: AudioRoot | None = None) -> SpokenFolder:
+    files = _Files(folder)
+    candidates = [path for path in sorted(folder.iterdir()) if _METADATA.fullmatch(path.name) and path.is_file()]
+    metadata = [path for path in candidates if files.key(path) not in files.audio]
+    if len(metadata) > 1:
+        raise InputError(f"{folder} holds both {metadata[0].name} and {metadata[1].name}. Choose one with --list.")
+    if metadata:
+        cases, paths = _from_metadata(metadata[0], files, root or AudioRoot(folder))
+    elif root:
+        raise InputError(f"--audio-root is for the paths in a list, and {folder} holds no metadata file.")
+    else:
+        cases, paths = _from_sidecars(files)
+    companions = (clip.path for case in cases for clip in (case.prompt_audio, case.target_audio) if clip and clip.path)
+    used = {files.key(path) for path in (*paths, *companions)}
+    unlisted = tuple(found[0] for key, found in files.audio.items() if key not in used)
+    # A clip that is being scored is not also its own real recording.
+    cases = [
+        replace(case, target_audio=None) if case.target_audio == Clip(path) else case
+        for case, path in zip(cases, paths, strict=True)
+    ]
+    listed = CaseList(kaldi.folder_name(folder), str(metadata[0] if metadata else folder), tuple(cases))
+    return SpokenFolder(folder, listed, tuple(map(Clip, paths)), unlisted)
+
+
+def visible_files(folder: Path) -> Iterator[Path]:
+    """The files in a folder and then those below it, in order, without hidden ones."""
+    seen = {folder.resolve()}
+    for parent, folders, names in os.walk(folder, followlinks=True, onerror=_refuse_unreadable):
+        real = {name: Path(parent, name).resolve() for name in sorted(folders) if not name.startswith(".")}
+        folders[:] = [name for name, path in real.items() if path not in seen and path not in folder.parents]
+        seen.update(real.values())
+        yield from (Path(parent, name) for name in sorted(names) if not name.startswith("."))
+
+
+def one_clip(found: Sequence[Path], case_id: str) -> Path:
+    """Of a case's files in several formats, the WAV."""
+    preferred = [path for path in found if path.suffix == ".wav"] or found
+    if len(preferred) > 1:
+        names = ", ".join(path.name for path in found)
+        raise InputError(f"{found[0].parent} has several clips for the case {case_id}: {names}. Keep one.")
+    return preferred[0]
+
+
+def _refuse_unreadable(error: OSError) -> None:
+    raise InputError(f"Cannot read {error.filename}: {error.strerror}.")
+
+
+def _from_metadata(metadata: Path, files: _Files, root: AudioRoot) -> tuple[Sequence[Case], list[Path]]:
+    records = list(read_list(metadata))
+    cases = to_cases(records, root)
+    written = [own_audio(record) for _, record in records]
+    located = root.locate_clips(filter(None, written), beside_first=True)
+    stems = [without_extension(case.id) for case, name in zip(cases, written, strict=True) if not name]
+    homes = (files.folder / name for name in ("", *CLIP_FOLDERS))
+    home = next((each for each in homes if any(files.clip(each / stem) for stem in stems)), files.folder)
+    paths = []
+    for case, name in zip(cases, written, strict=True):
+        stem = home / without_extension(case.id)
+        paths.append(path := located[name] if name else files.clip(stem) or Path(f"{stem}.wav"))
+        if (key := files.key(path)) in files.texts and files.text(key).split() != case.text.split():
+            raise InputError(
+                f"{metadata} and {files.texts[key][0]} give {path.name} two texts. Keep one, or choose with --list."
+            )
+    return cases, paths
+
+
+def _from_sidecars(files: _Files) -> tuple[Sequence[Case], list[Path]]:
+    keys = [key for key in files.texts if key in files.audio or Path(key).name.lower() not in _NOT_A_CASE]
+    if not any(key in files.audio for key in keys):
+        raise InputError(
+            f"{files.folder} holds no metadata.csv or metadata.jsonl, and no x.wav beside an x.txt or x.lab. "
+            "Name the texts with --list."
+        )
+    # A folder without any text, such as one of prompts, is only reported.
+    with_texts = {Path(key).parent for key in keys} | {Path(comparable_id(str(files.folder)))}
+    if mute := [
+        found[0] for key, found in files.audio.items() if key not in files.texts and Path(key).parent in with_texts
+    ]:
+        raise InputError(
+            f"{len(mute)} clips have no text (first: {mute[0]}). Add {mute[0].stem}.txt or move the clip away, "
+            "or name the cases with --list."
+        )
+    paths = [files.clip(Path(key)) or files.texts[key][0].with_suffix(".wav") for key in keys]
+    ids = ids_from_paths([f"{key}.wav" for key in keys])
+    records = (
+        (str(files.texts[key][0]), {"id": case_id, "text": files.text(key)})
+        for key, case_id in zip(keys, ids, strict=True)
+    )
+    return to_cases(records, AudioRoot(files.folder)), paths
+
+
+def _read_sidecar(path: Path) -> str:
+    lines = [line.strip() for line in read_text(path).split("\n") if line.strip()]
+    if path.suffix.lower() == ".lab" and len(lines) > 1 and all(map(_TIMED_LABEL.match, lines)):
+        raise InputError(f"{path} holds timed labels, not a text. Put the words in a .txt file in its place.")
+    return " ".join(lines)

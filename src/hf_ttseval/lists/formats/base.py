@@ -1,0 +1,39 @@
+"""What a reader is given, and what it gives."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from hf_ttseval.files import numbered_lines, read_text, unzipped_name
+
+Records = Iterator[tuple[str, dict[str, Any]]]
+
+
+@dataclass
+class ListFile:
+    """A file that is read once, however many readers look at it."""
+
+    path: Path
+
+    @cached_property
+    def text(self) -> str:
+        return read_text(self.path)
+
+    @property
+    def suffix(self) -> str:
+        return unzipped_name(self.path).suffix.lower()
+
+    @cached_property
+    def first_line(self) -> str:
+        """The first that is no comment, or the very first if all look like one."""
+        lines = [line.lstrip() for _, line in numbered_lines(self.text)]
+        return next((line for line in lines if not line.lstrip('"').startswith("#")), lines[0] if lines else "")
+
+    def at(self, line: int) -> str:
+        return f"{self.path}, line {line}"
+
+
+#: Gives the file's records, or None if the file is not in its format.
+Reader = Callable[[ListFile], Records | None]

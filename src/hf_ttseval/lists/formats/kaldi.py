@@ -1,0 +1,92 @@
+"""Kaldi's data folders, and CV3-Eval's: a file `text` of ids and texts, joined by id to the files beside it."""
+
+import logging
+import re
+from pathlib import Path
+
+from hf_ttseval.errors import InputError
+from hf_ttseval.files import numbered_lines, read_text, unzipped_name
+from hf_ttseval.lists.formats.base import ListFile, Records
+from hf_ttseval.lists.formats.columns import delimiter_of
+
+TEXT = "text"
+_FIELD_OF = {
+    "wav.scp": "audio",
+    "gt_wav.scp": "target_audio",
+    "prompt_wav.scp": "prompt_audio",
+    "prompt_text": "prompt_text",
+    "utt2spk": "speaker",
+    "utt2lang": "lang",
+}
+_COMMAND_OR_ARCHIVE = re.compile(r"\|$|:\d+$")
+_CV3_SUBSET = re.compile(r"(?:to_)?(?:hard_)?(zh|en|ja|ko|de|es|fr|it|ru)(?:_rhyme)?")
+
+logger = logging.getLogger(__name__)
+
+
+def read(file: ListFile) -> Records | None:
+    name, folder = unzipped_name(file.path).name, file.path.parent
+    if name.endswith(".scp") and name in _FIELD_OF:
+        if (text := _find(folder, TEXT)) is None:
+            raise InputError(f"{file.path} holds no texts, and there is no file '{TEXT}' beside it.")
+        return _records(text)
+    if name != TEXT:
+        return None
+    has_audio = any(_find(folder, each) for each in _FIELD_OF if each.endswith(".scp"))
+    return _records(file.path) if has_audio or not delimiter_of(file) else None
+
+
+def folder_name(folder: Path) -> str:
+    """CV3's subsets have the same names under every task."""
+    return f"{folder.parent.name}_{folder.name}" if _find(folder, "prompt_wav.scp") else folder.name
+
+
+def _records(text: Path) -> Records:
+    folder, texts = text.parent, _by_id(text)
+    shared = {"lang": lang} if (lang := _cv3_language(folder)) else {}
+    records = {case_id: {"id": case_id, "text": value, **shared} for case_id, (_, value) in texts.items()}
+    for name, field in _FIELD_OF.items():
+        if (path := _find(folder, name)) is None:
+            continue
+        if name == "wav.scp" and _find(folder, "segments"):
+            logger.warning("%s names stretches of longer files, so its cases have no recordings.", folder / "segments")
+            continue
+        values = {case_id: value for case_id, (_, value) in _by_id(path).items()}
+        if strangers := [case_id for case_id in values if case_id not in records]:
+            logger.warning(
+                "%d ids of %s have no text and are left out (first: %s).", len(strangers), path, strangers[0]
+            )
+        if name.endswith(".scp"):
+            values = _only_files(path, values)
+        for case_id in values.keys() & records.keys():
+            records[case_id][field] = values[case_id]
+    return ((f"{text}, line {texts[case_id][0]}", record) for case_id, record in records.items())
+
+
+def _find(folder: Path, name: str) -> Path | None:
+    return next(filter(Path.is_file, (folder / name, folder / f"{name}.gz")), None)
+
+
+def _by_id(path: Path) -> dict[str, tuple[int, str]]:
+    entries: dict[str, tuple[int, str]] = {}
+    for number, line in numbered_lines(read_text(path)):
+        case_id, *value = line.strip().split(maxsplit=1)
+        if case_id == "#":
+            continue
+        if case_id in entries:
+            first = entries[case_id][0]
+            raise InputError(f"{path}, line {number}: the id {case_id!r} is repeated from line {first}.")
+        entries[case_id] = number, "".join(value)
+    return entries
+
+
+def _only_files(path: Path, values: dict[str, str]) -> dict[str, str]:
+    files = {case_id: value for case_id, value in values.items() if not _COMMAND_OR_ARCHIVE.search(value)}
+    if others := len(values) - len(files):
+        logger.warning("%s: %d entries are commands or archives, which are never run or opened.", path, others)
+    return files
+
+
+def _cv3_language(folder: Path) -> str | None:
+    subsets = (_CV3_SUBSET.fullmatch(each.name) for each in (folder, folder.parent))
+    return next((subset[1] for subset in subsets if subset), None) if _find(folder, "prompt_wav.scp") else None

@@ -1,0 +1,228 @@
+"""The lists that other tools write."""
+
+import json
+
+import pandas
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support.savings import SAVINGS
+
+from hf_ttseval import InputError, load_list
+from hf_ttseval.files import read_text
+
+A, B = '"Stop, he said; now', 'It is the café, "Rose"'
+SPEAKERS = ["ann", "bob"]
+
+
+def lines(*records):
+    return "".join(json.dumps(record) + "\n" for record in records)
+
+
+def recording(name, kind="file"):
+    source = {"type": kind, "channels": [0], "source": f"data/{name}.wav"}
+    return {"id": name, "sources": [source], "sampling_rate": 16000, "duration": 2.0}
+
+
+def supervision(name, text, speaker="ann", **more):
+    return {"id": name, "recording_id": name, "start": 0, "duration": 2.0, "text": text, "speaker": speaker, **more}
+
+
+def cut(name, text, speaker="ann", **more):
+    spoken = [supervision(name, text, speaker)]
+    return {"id": name, "start": 0, "duration": 2.0, "supervisions": spoken, "recording": recording(name), **more}
+
+
+# The files, of which the first is the list; its delimiter; where its audio lies; whether it names speakers.
+CORPORA = {
+    "audiofolder csv": (
+        {
+            "metadata.csv": 'file_name,transcription\ndata/a.wav,"""Stop, he said; now"\n'
+            'data/b.wav,"It is the café, ""Rose"""\n'
+        },
+        *(",", "data/{}.wav", False),
+    ),
+    "audiofolder jsonl": (
+        {"metadata.jsonl": lines({"file_name": "a.flac", "text": A}, {"file_name": "b.flac", "text": B})},
+        *(None, "{}.flac", False),
+    ),
+    "ljspeech": ({"metadata.csv": f'a|{A}|{A}\nb|It is the caf., "Rose"|{B}\n'}, "|", "wavs/{}.wav", False),
+    "f5": ({"metadata.csv": f"audio_file|text\nwavs/a.wav|{A}\nwavs/b.wav|{B}\n"}, "|", "wavs/{}.wav", False),
+    "piper": ({"metadata.csv": f"a.wav|{A}\nb.wav|{B}\n"}, "|", "wav/{}.wav", False),
+    "piper by id": ({"metadata.csv": f"a|ann|{A}\nb|bob|{B}\n"}, "|", "wav/{}.wav", True),
+    "vits": ({"filelists/val.txt": f"DUMMY/a.wav|ann|{A}\nDUMMY/b.wav|bob|{B}\n"}, "|", "DUMMY/{}.wav", True),
+    "nemo": (
+        {
+            "val.json": lines(
+                *({"audio_filepath": f"x/{n}.wav", "duration": 1, "text": t} for n, t in [("a", A), ("b", B)])
+            )
+        },
+        *(None, "x/{}.wav", False),
+    ),
+    "kaldi": (
+        {"dev/text": f"a {A}\nb {B}\n", "dev/wav.scp": "b dev/b.wav\na dev/a.wav\n", "dev/utt2spk": "a ann\nb bob\n"},
+        *(None, "dev/{}.wav", True),
+    ),
+    "common voice": (
+        {"test.tsv": f"client_id\tpath\tsentence\tup_votes\tlocale\nann\ta.mp3\t{A}\t2\ten\nbob\tb.mp3\t{B}\t3\ten\n"},
+        *("\t", "clips/{}.mp3", True),
+    ),
+    "lhotse cuts": ({"cuts.jsonl": lines(cut("a", A), cut("b", B, "bob"))}, None, "data/{}.wav", True),
+    "lhotse supervisions": (
+        {
+            "x_supervisions_dev.jsonl": lines(supervision("a", A), supervision("b", B, "bob")),
+            "x_recordings_dev.jsonl": lines(recording("b"), recording("a")),
+        },
+        *(None, "data/{}.wav", True),
+    ),
+}
+
+
+def texts(path):
+    return {case.id: case.text for case in load_list(path)}
+
+
+@pytest.mark.parametrize("saving", [*SAVINGS, "gzipped"])
+@pytest.mark.parametrize("corpus", CORPORA)
+def test_every_corpus_however_saved_gives_the_same_cases(lay_out, tmp_path, corpus, saving):
+    files, delimiter, audio, has_speakers = CORPORA[corpus]
+    if saving == "gzipped":
+        saved = {f"{name}.gz": text for name, text in files.items()}
+    else:
+        saved = {name: SAVINGS[saving](text, delimiter) for name, text in files.items()}
+    cases = load_list(lay_out(saved | dict.fromkeys(map(audio.format, "ab"))))
+    assert [(case.id, case.text, case.target_audio.path) for case in cases] == [
+        (name, text, tmp_path / audio.format(name)) for name, text in [("a", A), ("b", B)]
+    ]
+    assert [case.speaker for case in cases] == (SPEAKERS if has_speakers else [None, None])
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "file_name|text\na|One.\nb|Two.\n",
+        "# made on Monday | by Ann\na|One.\n#c|Left out.\nb|Two.\n",
+        "# my list\na\tOne.\nb\tTwo.\n",
+        "\ufeffa|One.\n\ufeffb|Two.\n",
+        "\ufeffid|text\na|One.\n# more\n\ufeffID|Text\nb|\ufeffTwo.\n",
+        "a|One.|\nb|Two.|Two.\n",
+        "a.wav|One.|7\nb.wav|Two.|8\n",
+    ],
+)
+def test_headers_comments_and_marks_are_no_cases(lay_out, content):
+    assert texts(lay_out({"list.txt": content})) == {"a": "One.", "b": "Two."}
+
+
+def test_ids_may_all_start_with_a_hash_and_so_may_a_text(lay_out):
+    assert texts(lay_out({"a.lst": "#1|One.\n#2|Two.\n"})) == {"#1": "One.", "#2": "Two."}
+    assert texts(lay_out({"a.csv": "text,id\n#1 fan,a\nTwo.,b\n"})) == {"a": "#1 fan", "b": "Two."}
+
+
+@pytest.mark.parametrize("header", [True, False])
+@pytest.mark.parametrize("text", ["one\ntwo", "one\ttwo", "one\ttwo\n\nthree", 'say "one"\ntwo\tthree', '"one'])
+def test_a_tsv_from_pandas_keeps_its_texts(tmp_path, text, header):
+    written = {"a": text, "b": "Two.", "c": text}
+    pandas.DataFrame(written.items(), columns=["id", "text"]).to_csv(
+        tmp_path / "a.tsv", sep="\t", index=False, header=header
+    )
+    assert texts(tmp_path / "a.tsv") == written
+
+
+@given(st.lists(st.text('ab "\t\n|,#', max_size=8).map("x{}x".format), min_size=1, max_size=4))
+def test_a_tsv_from_pandas_is_never_misread(tmp_path_factory, written):
+    path = tmp_path_factory.getbasetemp() / "any.tsv"
+    pandas.DataFrame({"id": range(len(written)), "text": written}).to_csv(path, sep="\t")
+    assert list(texts(path).values()) == written
+
+
+@pytest.mark.parametrize("header", ["id\ttext\n", ""])
+def test_lone_quotes_stay_text(lay_out, header):
+    written = {"a": '"One', "b": 'Two."', "c": '"Three," he said.', "d": '"Four."'}
+    assert texts(lay_out({"a.tsv": header + "".join(f"{n}\t{t}\n" for n, t in written.items())})) == written
+
+
+def test_common_voice_quotes_never_join_rows(lay_out):
+    path = lay_out({"a.tsv": 'client_id\tpath\tsentence\tlocale\nx\ta.mp3\t"One\tde\nx\tb.mp3\tTwo"\tde\n'})
+    assert [(case.text, case.lang) for case in load_list(path)] == [('"One', "de"), ('Two"', "de")]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.tsv", 'id\ttext\na\t"One\nb\tTwo"\n', "lines 2 to 3: either one quoted text"),
+        ("a.tsv", 'id\ttext\na\t"One\nmore"\nb\t5" wide\n', "lines 2 to 3: a quoted text holds a line break"),
+        ("a.lst", "clip|text\na|One.\n", "line 1: .* could be a header or a case"),
+        ("a.lst", "id|words\na|One.\n", "line 1: .* could be a header or a case"),
+        ("a.lst", "a|One.\nid|text\nb|Two.\n", "line 1: a row above the header"),
+        ("a.csv", "id,text\na,One.\ntext,id\nTwo.,b\n", "line 3: a second header"),
+        ("a.lst", "a|The prompt.|Quite another text.\n", "could each be the text"),
+        ("a.lst", "a.wav|One.\nb.wav|ann|Two.\n", "line 2: of three columns"),
+        ("a.lst", "a|P.|p.wav|One.\ufeffb|P.|p.wav|Two.\n", "as if two lines were joined"),
+        ("a.lst", "x/a.wav|One.\nx/a.wav|Two.\n", "line 2: the id 'a' is repeated"),
+        ("a.xlsx", b"PK\x03\x04\xff", "is a spreadsheet. Save it as 'CSV UTF-8'"),
+        ("recordings.jsonl", lines(recording("a")), "Give the supervisions or the cuts"),
+        ("cuts.jsonl", lines({"id": "a", "supervisions": [3]}), "line 1: not as lhotse writes it"),
+        ("wav.scp", "a a.wav\n", "no file 'text'"),
+        ("text", "a One.\na Two.\n", "line 2: the id 'a' is repeated"),
+    ],
+)
+def test_a_list_with_two_readings_or_none_is_refused(lay_out, name, content, message):
+    with pytest.raises(InputError, match=message):
+        load_list(lay_out({name: content}))
+
+
+def test_a_gzipped_file_is_bounded_once_unpacked_and_must_be_whole(lay_out):
+    path = lay_out({"a.txt.gz": "x" * 5000})
+    assert len(read_text(path, 5000)) == 5000
+    with pytest.raises(InputError, match="too large once unpacked"):
+        read_text(path, 4999)
+    path.write_bytes(path.read_bytes()[:-10])
+    with pytest.raises(InputError, match="not a whole gzip file"):
+        read_text(path)
+
+
+def test_names_that_recur_take_their_folders(lay_out):
+    path = lay_out({"a.csv": "file_name,text\nall/ann/1.wav,One.\nall\\bob\\1.wav,Two.\n"})
+    assert texts(path) == {"ann-1": "One.", "bob-1": "Two."}
+
+
+def test_a_dataset_without_ids_takes_the_names_of_its_audio():
+    (case,) = load_list([{"audio": {"bytes": b"RIFF", "path": "x/take.2.wav"}, "text": "One."}])
+    assert (case.id, case.target_audio.data) == ("take.2", b"RIFF")
+
+
+def test_a_command_is_not_run_and_a_stretch_is_no_recording(lay_out, tmp_path, caplog):
+    lists = [
+        {"a/text": "a One.\n", "a/wav.scp": f"a touch {tmp_path}/ran |\n"},
+        {"b/text": "a One.\n", "b/wav.scp": "a a.wav\n", "b/segments": "a a 1.0 2.0\n"},
+        {"c.jsonl": lines(cut("a", "One.", duration=1.0))},
+        {"d.jsonl": lines(cut("a", "One.", recording=recording("a", "command")))},
+        {"e.jsonl": lines({"audio_filepath": "x/a.wav", "offset": 3, "text": "One."})},
+    ]
+    for files in lists:
+        caplog.clear()
+        assert [(case.text, case.target_audio) for case in load_list(lay_out(files))] == [("One.", None)]
+        assert len(caplog.records) == 1
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_nemo_context_is_the_prompt(lay_out, tmp_path):
+    line = {"audio_filepath": "a.wav", "text": "One.", "context_audio_filepath": "p.wav", "context_text": "Hi."}
+    (case,) = load_list(lay_out({"a.json": lines(line)}))
+    assert (case.prompt_audio.path, case.prompt_text) == (tmp_path / "p.wav", "Hi.")
+
+
+@pytest.mark.parametrize(("subset", "lang"), [("zero_shot/hard_zh", "zh"), ("emotion_zeroshot/en/sad", "en")])
+def test_a_cv3_folder(lay_out, tmp_path, subset, lang):
+    prompt = f"data/{subset}/waveform/p.wav"
+    files = {"text": "u_1 One | two.\n", "prompt_text": "u_1 Hi.\n", "prompt_wav.scp": f"u_1 {prompt}\n"}
+    text = lay_out({f"data/{subset}/{name}": content for name, content in files.items()} | {prompt: None})
+    for cases in map(load_list, [text, text.parent, text.with_name("prompt_wav.scp")]):
+        (case,) = cases
+        assert (case.id, case.text, case.prompt_text, case.lang) == ("u_1", "One | two.", "Hi.", lang)
+        assert (case.prompt_audio.path, cases.name) == (tmp_path / prompt, "_".join(subset.split("/")[-2:]))
+
+
+def test_each_case_keeps_its_language(lay_out):
+    cases = load_list(lay_out({"a.csv": "id,text,language\na,One.,en\nb,Zwei.,de\n"}))
+    assert [case.lang for case in cases] == ["en", "de"]

@@ -1,0 +1,73 @@
+"""Other recognisers' output, as their tools write it."""
+
+import json
+
+import pytest
+from support.savings import SAVINGS
+
+import hf_ttseval
+from hf_ttseval import InputError
+from hf_ttseval.lists.transcripts import read_transcripts
+
+HEARD = {"a": 'he said, "no', "b": ""}
+RATES = "0.0\t0.0\t0.5"
+
+
+def lines(make):
+    return "".join(json.dumps(make(name, text)) + "\n" for name, text in HEARD.items())
+
+
+WER_ROWS = "".join(f"/out/{name}.wav\t0.5\tThe target.\t{text}\t{RATES}\n" for name, text in HEARD.items())
+WER_HEADER = "utt\twav_res\tres_wer\ttext_ref\ttext_res\tres_wer_ins\tres_wer_del\tres_wer_sub\n"
+FILES = {
+    "leaderboard.jsonl": (lines(lambda name, text: {"id": name, "text": "target", "pred_text": text}), None),
+    "nemo.json": (
+        lines(lambda name, text: {"audio_filepath": f"/x/{name}.flac", "text": "t", "pred_text": text}),
+        None,
+    ),
+    "_wer_results.jsonl": (
+        lines(lambda name, text: {"wav": name, "truth": "target", "hypo": text, "wer": 1.0}) + "\nWER: 0.02134\n",
+        None,
+    ),
+    "plain.jsonl": (lines(lambda name, text: {"id": name, "reference": "t", "text": text, "model": "tiny"}), None),
+    "wav_res_ref_text.wer": (f"{WER_HEADER}{WER_ROWS}WER: 2.134%\n", "\t"),
+    "merge.out": (WER_ROWS, "\t"),
+    "table.csv": ('ID,Text,Prediction\na,target,"he said, ""no"\nb,target,\n', ","),
+    "scored.tsv": ('file_name\ttext\tconfidence\na.wav\the said, "no\t0.93\nb.wav\t\t0.1\n', "\t"),
+    "pipes.txt": ('# by another recogniser\nb\na|he said, "no\n', "|"),
+}
+
+
+@pytest.mark.parametrize("saving", [*SAVINGS, "gzipped"])
+@pytest.mark.parametrize("name", FILES)
+def test_what_was_heard_is_read_however_the_file_is_saved(lay_out, name, saving):
+    text, delimiter = FILES[name]
+    saved = {f"{name}.gz": text} if saving == "gzipped" else {name: SAVINGS[saving](text, delimiter)}
+    assert read_transcripts(lay_out(saved)) == HEARD
+
+
+def test_the_target_beside_a_transcript_earns_nothing(lay_out):
+    path = lay_out({"heard.jsonl": '{"id": "a", "text": "good morning", "pred_text": "good evening"}'})
+    assert hf_ttseval.score(None, {"a": "Good morning."}, metrics="wer", transcripts=path)["wer"] == 0.5
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ([{"id": "a", "text": "target", "whisper": "wrong"}], "either 'text' or 'whisper'"),
+        ([{"id": "a", "text": "target", "whisper": ""}], "either 'text' or 'whisper'"),
+        ([{"id": "a", "text": "target", "transcript": "wrong"}], "either 'text' or 'transcript'"),
+        ([{"id": "a", "hypo": "one", "pred_text": "two"}], "either 'hypo' or 'pred_text'"),
+        ([{"id": "a", "text": "t", "hypo": "x"}, {"id": "b", "text": "t"}], "line 2: expected 'id' and 'hypo'"),
+        ([{"id": "a", "target_text": "target"}], "expected 'id' and 'hypothesis' or 'text'"),
+    ],
+)
+def test_a_doubtful_column_is_refused(lay_out, rows, message):
+    with pytest.raises(InputError, match=message):
+        read_transcripts(lay_out({"heard.jsonl": "\n".join(map(json.dumps, rows))}))
+
+
+def test_ids_match_with_any_extension_and_either_spelling_of_an_accent():
+    heard = read_transcripts({"a.flac": "one", "b": "two", "e\u0301": "three", "c.mp3": "four", "c.ogg": "five"})
+    found = [heard.of_case(name) for name in ["a", "b.mp3", "é", "c.mp3", "c.ogg", "c"]]
+    assert found == ["one", "two", "three", "four", "five", None]
