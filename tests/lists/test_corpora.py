@@ -159,6 +159,8 @@ def test_common_voice_quotes_never_join_rows(lay_out):
         ("a.lst", "a.wav|One.\nb.wav|ann|Two.\n", "line 2: of three columns"),
         ("a.lst", "a|P.|p.wav|One.\ufeffb|P.|p.wav|Two.\n", "as if two lines were joined"),
         ("a.lst", "x/a.wav|One.\nx/a.wav|Two.\n", "line 2: the id 'a' is repeated"),
+        ("a.lst", "a|P.|p.wav|One.|checked\nb|P.|p.wav|Two.|new\n", "every line has a column after the text"),
+        ("a.csv", '"a|Say ""no""", then go\nb|Two.\n', "line 1: a quote opens before the id"),
         ("a.xlsx", b"PK\x03\x04\xff", "is a spreadsheet. Save it as 'CSV UTF-8'"),
         ("recordings.jsonl", lines(recording("a")), "Give the supervisions or the cuts"),
         ("cuts.jsonl", lines({"id": "a", "supervisions": [3]}), "line 1: not as lhotse writes it"),

@@ -33,7 +33,7 @@ FILES = {
     "wav_res_ref_text.wer": (f"{WER_HEADER}{WER_ROWS}WER: 2.134%\n", "\t"),
     "merge.out": (WER_ROWS, "\t"),
     "table.csv": ('ID,Text,Prediction\na,target,"he said, ""no"\nb,target,\n', ","),
-    "scored.tsv": ('file_name\ttext\tconfidence\na.wav\the said, "no\t0.93\nb.wav\t\t0.1\n', "\t"),
+    "scored.tsv": ('file_name\ttext\tconfidence\na.wav\the said, "no\t0.93\nb.wav\t\tN/A\n', "\t"),
     "pipes.txt": ('# by another recogniser\nb\na|he said, "no\n', "|"),
 }
 

@@ -25,6 +25,7 @@ _OTHER_FIELDS = {
     *_TARGET_FIELDS,
     *("model", "asr_model", "system", "engine", "device", "dataset", "split", "task", "status", "locale", "gender"),
     *("voice", "style", "emotion", "category", "frozen_half", "date", "time", "timestamp", "created"),
+    *("confidence", "score", "wer", "cer", "duration", "seconds"),
 }
 _NO_WORDS = re.compile(r"[\d\s.,:%+/TZe-]*\d[\d\s.,:%+/TZe-]*|true|false|nan", re.I)
 

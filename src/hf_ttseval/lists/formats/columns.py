@@ -29,6 +29,11 @@ def column_rows(file: ListFile, delimiter: str | None = None) -> list[Row]:
     for index, (number, cells) in enumerate(rows):
         while cells and not cells[-1].strip():
             cells.pop()
+        if len(cells) > 1 and cells[0].startswith('"') and cells[0].count('"') == 1:
+            raise InputError(
+                f"{file.at(number)}: a quote opens before the id, as when a spreadsheet takes a list with | for one "
+                "with commas. Import it with | as the separator, and save it again."
+            )
         if _is_header([cell.strip() for cell in cells], first=index == 0 and len(rows) > 1):
             raise InputError(
                 f"{file.at(number)}: {' | '.join(cells)!r} could be a header or a case. A header comes first, and "

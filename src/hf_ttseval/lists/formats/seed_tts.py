@@ -13,6 +13,13 @@ LAYOUT = "id|prompt text|prompt audio|target text"
 def read(file: ListFile) -> Records | None:
     if (delimiter := delimiter_of(file)) is None:
         return None
+    rows = column_rows(file)
+    # The odd text holds the delimiter. If all seem to, it is a column, whose words would count as left out.
+    if len(rows) > 1 and all(_has_surplus(cells) for _, cells in rows):
+        raise InputError(
+            f"{file.at(rows[0][0])}: every line has a column after the text, or a {delimiter!r} inside it. "
+            "Add a header that names the columns, or use JSON lines."
+        )
     layout: set[str] = set()
 
     def fitting(cells: list[str]) -> dict[str, Any]:
@@ -23,7 +30,11 @@ def read(file: ListFile) -> Records | None:
         layout.update(fields)
         return record
 
-    return column_records(file, column_rows(file), fitting)
+    return column_records(file, rows, fitting)
+
+
+def _has_surplus(cells: list[str]) -> bool:
+    return len(cells) - is_audio_name(cells[-1]) > 4 and is_audio_name(cells[2])
 
 
 def to_record(cells: list[str], delimiter: str) -> dict[str, Any]:
