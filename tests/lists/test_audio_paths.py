@@ -39,11 +39,14 @@ def test_zipvoice_paths_start_above_the_list_and_all_at_one_place(lay_out, tmp_p
     assert not caplog.records
 
 
-def test_a_neighbouring_folder_is_used_with_a_warning_unless_a_root_is_named(lay_out, tmp_path, caplog):
-    path = lay_out({"lists/a.lst": "a|Hi.|voices/p.wav|One.\n", "voices/p.wav": None})
-    assert prompts(path) == [tmp_path / "voices/p.wav"]
+def test_a_neighbouring_folder_holds_recordings_with_a_warning_and_prompts_only_if_named(lay_out, tmp_path, caplog):
+    path = lay_out(
+        {"lists/a.lst": "a|Hi.|voices/p.wav|One.\n", "lists/b.txt": "voices/p.wav|One.\n", "voices/p.wav": None}
+    )
+    assert prompts(path) == [tmp_path / "lists/voices/p.wav"] and not caplog.records
+    assert prompts(path, audio_root=tmp_path) == [tmp_path / "voices/p.wav"]
+    assert load_list(path.with_name("b.txt")).cases[0].target_audio.path == tmp_path / "voices/p.wav"
     assert f"start at {tmp_path}." in caplog.text
-    assert prompts(path, audio_root=path.parent) == [tmp_path / "lists/voices/p.wav"]
 
 
 def test_the_home_folder_is_expanded(lay_out, tmp_path, monkeypatch):

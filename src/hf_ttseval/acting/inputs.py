@@ -13,7 +13,7 @@ from hf_ttseval.acting.take import Take, read_take
 from hf_ttseval.acting.values import as_id
 from hf_ttseval.audio import AUDIO_SUFFIXES, Clip
 from hf_ttseval.errors import InputError, UnknownFormat
-from hf_ttseval.files import PathLike
+from hf_ttseval.files import PathLike, expand_home
 from hf_ttseval.lists.formats import read_records, table_rows
 from hf_ttseval.lists.records import MAX_CASES, comparable_id
 
@@ -28,7 +28,7 @@ def load_takes(
     source: Source, audio_root: PathLike | None = None, sampling_rate: int | None = None
 ) -> list[tuple[str, Take, Any]]:
     """Each take, with the place that an error should name and the request that it carries, if any."""
-    root = Path(audio_root).absolute() if audio_root else None
+    root = expand_home(audio_root).absolute() if audio_root else None
     in_table = False
     if isinstance(source, str | os.PathLike):
         path = Path(source).expanduser().absolute()

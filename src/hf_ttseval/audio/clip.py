@@ -14,6 +14,7 @@ import soundfile
 
 from hf_ttseval.audio.limits import MAX_CHANNELS, MAX_RATE, MIN_RATE
 from hf_ttseval.errors import AudioError, InputError
+from hf_ttseval.files import expand_home
 
 AUDIO_SUFFIXES = (
     *(".wav", ".flac", ".ogg", ".opus", ".mp3", ".m4a", ".aac"),
@@ -76,7 +77,7 @@ def as_clip(value: Any, sampling_rate: int | None = None) -> Clip:
     if isinstance(value, Clip):
         return value
     if isinstance(value, str | os.PathLike):
-        return Clip(path=Path(value))
+        return Clip(path=expand_home(value))
     if isinstance(value, bytes | bytearray | memoryview):
         return Clip(data=bytes(value))
     if hasattr(value, "get_all_samples"):  # a torchcodec decoder

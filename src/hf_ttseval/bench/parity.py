@@ -13,7 +13,7 @@ from hf_ttseval.audio import AUDIO_SUFFIXES, Audio, Clip, decode
 from hf_ttseval.bench.cosines import best_lag, cosine, level_difference, log_mel
 from hf_ttseval.bench.summary import Result, read_summary
 from hf_ttseval.errors import AudioError, InputError, unknown_name
-from hf_ttseval.files import PathLike, read_json, to_json, write_file
+from hf_ttseval.files import PathLike, expand_home, read_json, to_json, write_file
 from hf_ttseval.options import Options
 
 FORMAT = 1
@@ -65,12 +65,12 @@ def bench_parity(
         reason=reason,
     )
     if output:
-        _refuse_other_file(Path(output))
+        _refuse_other_file(expand_home(output))
     are_audio = [Path(side).suffix.lower() in AUDIO_SUFFIXES for side in (port, reference)]
     if any(are_audio) and not all(are_audio):
         raise InputError("Give two benchmarks or two audio files, not one of each.")
     if all(are_audio):
-        comparisons = [_compare_files(Path(port).stem, Path(port), Path(reference), thresholds)]
+        comparisons = [_compare_files(Path(port).stem, expand_home(port), expand_home(reference), thresholds)]
     else:
         comparisons = list(_compare_benchmarks(port, reference, cases, thresholds))
     report = parity_report(comparisons, thresholds)

@@ -7,7 +7,7 @@ from typing import Any
 
 from hf_ttseval.engines.base import SETTINGS, Request
 from hf_ttseval.errors import InputError, unknown_name
-from hf_ttseval.files import PathLike, read_json
+from hf_ttseval.files import PathLike, expand_home, read_json
 from hf_ttseval.lists.fields import field_key
 from hf_ttseval.lists.records import check_id, check_text
 
@@ -27,7 +27,7 @@ _TYPE_NAMES = {int: "a whole number", float: "a number", str: "text"}
 
 def read_requests(source: PathLike, defaults: Mapping[str, Any] | None = None) -> dict[str, Request]:
     """The requests of `offline`, `streaming` or a file, by name and in order. Their own fields beat `defaults`."""
-    path = Path(__file__).parent / "request_sets" / f"{source}.json" if source in MODES else Path(source)
+    path = Path(__file__).parent / "request_sets" / f"{source}.json" if source in MODES else expand_home(source)
     document = read_json(path)
     items = _plain_keys(document).get("requests")
     if not isinstance(items, list) or not items:

@@ -9,7 +9,7 @@ from typing import Any
 
 from hf_ttseval.bench.requests import MODES, OFFLINE
 from hf_ttseval.errors import InputError
-from hf_ttseval.files import PathLike, check_format, read_json
+from hf_ttseval.files import PathLike, check_format, expand_home, read_json
 
 FORMAT = 1
 SUMMARY_FILE = "summary.json"
@@ -69,7 +69,7 @@ def positive(value: Any) -> float | None:
 
 def read_summary(source: PathLike) -> Summary:
     """A summary file, or the folder that `bench run` wrote."""
-    path = Path(source) / SUMMARY_FILE if Path(source).is_dir() else Path(source)
+    path = expand_home(source) / SUMMARY_FILE if expand_home(source).is_dir() else expand_home(source)
     document = read_json(path)
     entries = document.get("results") if isinstance(document, dict) else None
     if not isinstance(entries, list) or not entries:

@@ -101,6 +101,7 @@ class GateResult:
         return replace(
             self,
             list=run["list"]["name"],
+            official=self.official and run["list"]["name"] == self.list,  # not so if its prompts were replaced
             status=status,
             measured=measured,
             reason=reason,

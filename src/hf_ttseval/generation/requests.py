@@ -74,6 +74,8 @@ def check_prompts(cases: Sequence[Case], facts: EngineFacts) -> None:
 
 
 def _prompt_fault(case: Case, needed: bool) -> str | None:
+    if case.has_two_prompts:
+        return "it is a dialogue with two prompts, and an engine is given one"
     if case.prompt_audio is None:
         return "the list gives none" if needed else None
     try:

@@ -5,6 +5,7 @@ import os
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
@@ -41,6 +42,9 @@ def to_cases(placed: Iterable[tuple[str, Record]], root: AudioRoot) -> tuple[Cas
         recordings = [_recording_beside_id(record, root) for record in records]
     else:
         records, recordings = _named_after_audio(records, root)
+    # Any voice would do as a prompt, so a namesake next door would go unnoticed. A wrong recording would not.
+    if any("prompt_audio" in _fields_of(_names(record)) for record in records):
+        root = replace(root, chosen=True)
     located = root.locate(path for record in records for path in _audio_paths(record))
     cases: list[Case] = []
     places: dict[str, str] = {}

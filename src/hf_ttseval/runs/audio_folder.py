@@ -2,12 +2,11 @@
 
 import contextlib
 import logging
-from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from hf_ttseval.audio import AUDIO_SUFFIXES, Clip
+from hf_ttseval.audio import Clip
 from hf_ttseval.errors import InputError
 from hf_ttseval.files import read_json, sha256_file
 from hf_ttseval.lists.case import Case

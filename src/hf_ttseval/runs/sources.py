@@ -82,7 +82,11 @@ def find_audio(
             clips = find_clips(folder, chosen, pattern)
             hint = missing_clips_hint(folder, chosen, clips, cases.cases)
         # Two patterns in one folder are two systems, and neither is what `generate` wrote there.
-        own = {"audio_digest": sha256_json(pattern)} if pattern else {"generation": generation_record(folder, chosen, clips)}
+        own = (
+            {"audio_digest": sha256_json(pattern)}
+            if pattern
+            else {"generation": generation_record(folder, chosen, clips)}
+        )
         return FoundAudio(clips, {**entries, "audio_dir": str(folder), **own}, hint)
     if not ground_truth:
         return FoundAudio([None] * len(chosen), entries)

@@ -2,10 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 
 from hf_ttseval.errors import InputError, unknown_name
-from hf_ttseval.files import PathLike, read_json, sha256_json
+from hf_ttseval.files import PathLike, expand_home, read_json, sha256_json
 from hf_ttseval.text import upstream
 from hf_ttseval.text.english import RULES_FILE, EnglishRules
 from hf_ttseval.text.unicode import unicode_characters, unicode_words
@@ -38,10 +37,10 @@ def text_rules(name: PathLike = "en-v2", lang: str = "en") -> TextRules:
             silence_says_nothing=True,
         )
     if name not in RULE_NAMES:
-        if not Path(name).is_file():
+        if not expand_home(name).is_file():
             raise unknown_name("text rules", str(name), [*RULE_NAMES, "the path of a rules file"])
         digest = sha256_json(read_json(name))
-        return TextRules(f"custom-{digest[:12]}", EnglishRules.read(Path(name)), silence_says_nothing=True)
+        return TextRules(f"custom-{digest[:12]}", EnglishRules.read(expand_home(name)), silence_says_nothing=True)
     by_language = {
         ("en-v2", "en"): lambda: TextRules("en-v2-r1", EnglishRules.read(RULES_FILE), silence_says_nothing=True),
         ("seed-tts-eval", "en"): lambda: TextRules("seed-tts-eval", upstream.seed_tts_words, needs_words=True),

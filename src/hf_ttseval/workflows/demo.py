@@ -1,6 +1,6 @@
 """`ttseval demo` as a function: a good and a degraded system, scored, compared and reported on."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ from hf_ttseval.errors import InputError, TTSEvalError, import_extra
 from hf_ttseval.files import PathLike, to_json, to_jsonl, write_file
 from hf_ttseval.generation.generate import generate
 from hf_ttseval.lists.load import load_list
+from hf_ttseval.ownership import stored_object
 from hf_ttseval.progress import Progress, no_progress
 from hf_ttseval.report import write_report
 from hf_ttseval.runs.folder import Run
@@ -85,7 +86,11 @@ def demo(
         **options: As in `score`, such as `sim_weights`. `asr` is whisper-base by default.
     """
     folder = Path(out).expanduser()
-    if folder.exists() and not (folder / _RECORD).is_file() and (folder.is_file() or any(folder.iterdir())):
+    if (
+        folder.exists()
+        and not _is_record(stored_object(folder / _RECORD))
+        and (folder.is_file() or any(folder.iterdir()))
+    ):
         raise InputError(f"{folder} holds something other than a demo. Choose a new or empty folder with --out.")
     import_extra("piper", "demo", "The demo, which speaks with Piper,")
     wanted = metrics and split_names(metrics)
@@ -119,6 +124,11 @@ def demo(
     result = Demo(runs, compare(runs), left_out, write_report(runs, folder / "report.html"))
     write_file(folder / _RECORD, to_json(result.to_dict()))
     return result
+
+
+def _is_record(stored: Mapping[str, Any]) -> bool:
+    """Of a finished demo, or of one that has only begun."""
+    return stored.keys() == {"format"} or {"runs", "left_out", "comparison"} <= stored.keys()
 
 
 def _scorers_at_hand(wanted: str | Iterable[str] | None, options: ScorerOptions) -> tuple[list[str], dict[str, str]]:

@@ -21,7 +21,7 @@ from hf_ttseval.acting.take import Take
 from hf_ttseval.audio import AUDIO_SUFFIXES, Clip, decode
 from hf_ttseval.audio.clip import clip_suffix
 from hf_ttseval.errors import AudioError, InputError
-from hf_ttseval.files import PathLike, sha256_file, to_json, to_jsonl, write_file
+from hf_ttseval.files import PathLike, expand_home, sha256_file, to_json, to_jsonl, write_file
 from hf_ttseval.progress import Progress, no_progress
 from hf_ttseval.templates import render
 from hf_ttseval.version import __version__
@@ -47,23 +47,23 @@ def pack_release(
         protocol: A folder whose files, such as scenes and the written protocol, are copied to `protocol/`.
         shard_megabytes: The size from which a new shard is begun.
     """
-    out = Path(out).resolve()
+    out = expand_home(out).resolve()
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise InputError(f"{out} is not empty, and a release is never overwritten. Choose another --out.")
     if not 0 < shard_megabytes < 2**20:
         raise InputError(f"--shard-megabytes must be above 0 and below {2**20}, not {shard_megabytes}.")
     for flag, folder in {"--audio": audio, "--protocol": protocol}.items():
-        if folder is not None and not Path(folder).is_dir():
+        if folder is not None and not expand_home(folder).is_dir():
             raise InputError(f"{flag}: there is no folder {folder}.")
-    audited = AuditedScores(Path(scores))
-    own_files = _visible_files(Path(protocol)) if protocol else {}
+    audited = AuditedScores(expand_home(scores))
+    own_files = _visible_files(expand_home(protocol)) if protocol else {}
     staging = out.with_name(f".{out.name}.packing")
     shutil.rmtree(staging, ignore_errors=True)  # what a killed attempt left
     try:
         staging.mkdir(parents=True)
         calibration_path = _write_protocol(staging, audited, own_files)
         with ShardWriter(staging, round(shard_megabytes * 2**20)) as shards:
-            stages, pending = _write_audio(audited, shards, audio and Path(audio), calibration_path, progress)
+            stages, pending = _write_audio(audited, shards, audio and expand_home(audio), calibration_path, progress)
         shards.write_index()
         with_reward = not pending and not audited.problems
         _write_exports(staging, stages, with_reward)

@@ -12,7 +12,7 @@ from hf_ttseval.acting.release import layout
 from hf_ttseval.acting.release.index import Entry, read_index
 from hf_ttseval.downloads import hub_file
 from hf_ttseval.errors import InputError, UnavailableError, brief, unknown_name
-from hf_ttseval.files import PathLike, check_format, read_json
+from hf_ttseval.files import PathLike, check_format, expand_home, read_json
 
 MAX_CLIP_BYTES = 2**30
 
@@ -29,10 +29,12 @@ class ActingRelease:
 
     def __init__(self, source: PathLike, revision: str | None = None, columns: Mapping[str, str] | None = None) -> None:
         self.source, self.columns = os.fspath(source), dict(columns or {})
-        self._remote = not Path(source).is_dir()
+        self._remote = not expand_home(source).is_dir()
         if self._remote and (not isinstance(source, str) or source.count("/") != 1 or source[0] in "./~"):
             raise InputError(f"There is no folder {source}. A release on the Hub is named as org/name.")
-        self._root = hub_file(self.source, layout.INDEX, "dataset", revision).parent if self._remote else Path(source)
+        self._root = (
+            hub_file(self.source, layout.INDEX, "dataset", revision).parent if self._remote else expand_home(source)
+        )
         if not (self._root / layout.INDEX).is_file():
             raise InputError(f"{source} has no {layout.INDEX}, so it is not a release.")
         self._names = self._list_files()

@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 from hf_ttseval.acting.release import layout
 from hf_ttseval.acting.release.index import Entry, read_index
 from hf_ttseval.errors import InputError, brief
-from hf_ttseval.files import PathLike, check_format, read_json, sha256_file
+from hf_ttseval.files import PathLike, check_format, expand_home, read_json, sha256_file
 from hf_ttseval.progress import Progress, no_progress
 
 # What a damaged manifest, table or archive raises on being read.
@@ -23,7 +23,7 @@ _DAMAGE = (AttributeError, KeyError, OSError, TypeError, ValueError, tarfile.Tar
 
 def verify_release(release: PathLike, *, progress: Progress = no_progress) -> dict[str, Any]:
     """Check a release of ours on disk. Returns `passed`, all the `problems`, and what the manifest claims."""
-    root = Path(release)
+    root = expand_home(release)
     if not root.is_dir():
         raise InputError(f"There is no folder {release}. To verify a release on the Hub, download it first.")
     verifier = _Verifier(root, progress)

@@ -1,13 +1,12 @@
 """Rows about the surroundings of a run: its memory, its backend and its reference."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 from hf_ttseval.bench.check.verdict import Verdict, judge, not_measured
 from hf_ttseval.bench.parity import FORMAT, GUIDE_MINIMUM
 from hf_ttseval.bench.summary import Summary, positive
 from hf_ttseval.errors import InputError
-from hf_ttseval.files import PathLike, check_format, read_json, sha256_file
+from hf_ttseval.files import PathLike, check_format, expand_home, read_json, sha256_file
 
 
 def memory(summaries: Sequence[Summary]) -> Verdict:
@@ -35,7 +34,7 @@ def cuda(summaries: Sequence[Summary]) -> Verdict:
 def parity(summaries: Sequence[Summary], path: PathLike | None) -> Verdict:
     if path is None:
         return not_measured("pass the report of `bench parity --output` with --parity")
-    report = read_json(Path(path))
+    report = read_json(expand_home(path))
     comparisons = report.get("comparisons") if isinstance(report, dict) else None
     if not isinstance(comparisons, list) or not comparisons or not all(isinstance(c, dict) for c in comparisons):
         raise InputError(f"{path} is not a parity report. Write one with `ttseval bench parity --output`.")
