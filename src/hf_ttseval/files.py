@@ -115,7 +115,7 @@ def write_files(folder: PathLike, contents: Mapping[str, Content]) -> None:
     All are staged before any is replaced, so a full disk leaves the old ones whole. The last name marks the set as
     complete: it disappears first and appears last, so a kill never leaves old and new files posing as one set.
     """
-    folder = Path(folder)
+    folder = expand_home(folder)
     staged = {folder / name: folder / f".{uuid.uuid4().hex}.tmp" for name in contents}
     try:
         for (target, temporary), content in zip(staged.items(), contents.values(), strict=True):
