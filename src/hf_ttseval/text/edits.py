@@ -25,6 +25,20 @@ class Edits:
         return self.total / max(1, self.length)
 
 
+@dataclass(frozen=True)
+class Compared:
+    """A text and a transcript as the tokens that were compared, and the edits between them."""
+
+    target: list[str]
+    heard: list[str]
+    words: Edits
+    characters: Edits
+
+
+def compare_tokens(target: list[str], heard: list[str]) -> Compared:
+    return Compared(target, heard, count_edits(target, heard), count_edits("".join(target), "".join(heard)))
+
+
 def count_edits(reference: Sequence[str], hypothesis: Sequence[str]) -> Edits:
     """Compare two sequences of words, or two strings character by character."""
     result = _compare(reference, hypothesis)

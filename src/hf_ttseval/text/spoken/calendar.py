@@ -1,0 +1,118 @@
+"""Dates, clock times and decades in English."""
+
+from hf_ttseval.text.lattice import Loose, Reading, either, optional
+from hf_ttseval.text.spoken import numbers
+from hf_ttseval.text.spoken.context import DASH, Match, follows, word_before
+from hf_ttseval.text.tables import table
+
+_MONTHS = table("calendar")["months"]
+_MONTH = rf"(?P<month>(?i:{'|'.join([*_MONTHS, 'sept', *(name[:3] for name in _MONTHS)])}))\b\.?"
+_DAY = r"(?:[12]\d|3[01]|0?[1-9])"
+_DAYS = rf"(?P<day>{_DAY})(?P<suffix>st|nd|rd|th)?(?: ?{DASH} ?(?P<last>{_DAY})(?:st|nd|rd|th)?)?(?![\w%]|[:.,]\d)"
+
+MONTH_FIRST = rf"{_MONTH} {_DAYS}"
+DAY_FIRST = rf"{_DAYS}(?P<of> of)? {_MONTH}"
+NUMERIC_DATE = r"(\d{4}|\d\d?)([/.-])(\d\d?)\2(\d{4}|\d\d?)(?![\d/-]|\.\d)"
+CLOCK = (
+    r"(?P<hour>2[0-4]|[01]?\d)(?:(?P<mark>[:.])(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d))?)?(?!\d)"
+    r"(?: ?(?:(?P<half>[AaPp])\.? ?[Mm]\b|(?P<oclock>(?i:o'clock))))?"
+)
+DECADE = r"(\d{1,3}0)'?s\b"
+
+
+def named_date(match: Match) -> Reading | None:
+    if match["month"].islower() and match["month"] in ("may", "march", "mar") and not match["suffix"]:
+        return None
+    month = next(name for name in _MONTHS if name.startswith(match["month"].lower()[:3]))
+    day_first, has_the = match.start("day") < match.start("month"), word_before(match).lower() == "the"
+    days = [int(day) for day in (match["day"], match["last"]) if day]
+    if not day_first:
+        return either(*_date(month, days, not match["suffix"]))
+    month_then_day, day_then_month = _date(month, days, not match["suffix"], has_the, bool(match["of"]))
+    return either(day_then_month, None if has_the else month_then_day)
+
+
+def numeric_date(match: Match) -> Reading | None:
+    """With the day before or after the month, wherever both are possible."""
+    first, mark, second, third = match.groups()
+    if len(first) == 4:
+        year, orders = first, [(int(second), int(third))]
+    else:
+        year, orders = third, [(int(first), int(second)), (int(second), int(first))]
+    orders = [(month, day) for month, day in orders if 1 <= month <= 12 and 1 <= day <= 31]
+    if not orders or len(year) == 1 or (len(year) == 2 and mark != "/"):
+        return None
+    has_the = word_before(match).lower() == "the"
+    named = [each for month, day in orders for each in _date(_MONTHS[month - 1], [day], False, has_the, True)]
+    years = year_of(year) if len(year) == 4 else either(numbers.digit_group(year), *(year_of(c + year) for c in ("19", "20")))
+    said = optional({"/": "slash", "-": "dash", ".": "dot"}[mark])
+    parts = [year_of(part) if len(part) == 4 else either(numbers.small(int(part)), numbers.whole(part)) for part in (first, second, third)]
+    return either((either(*named), years), Loose((parts[0], said, parts[1], said, parts[2])))
+
+
+def year_of(written: str) -> Reading:
+    return either(numbers.in_pairs(written), numbers.cardinal(int(written)))
+
+
+def clock(match: Match) -> Reading | None:
+    marked = match["half"] or match["oclock"]
+    if not marked and match["mark"] != ":":
+        return None
+    hour, minute = int(match["hour"]), int(match["minute"] or 0)
+    half = either(*table("calendar")["halves_of_the_day"][match["half"].lower()]) if match["half"] else ""
+    if match["oclock"]:
+        return (_on_the_dial(hour, minute) if minute else numbers.small(hour), "o'clock")
+    if match["second"]:
+        parts = [(hour, "hour"), (minute, "minute"), (int(match["second"]), "second")]
+        spans = [(numbers.small(count), unit + "s" * (count != 1)) for count, unit in parts]
+        seconds = either(_minutes(int(match["second"])), (optional("and"), spans[2]))
+        return either((numbers.small(hour), _minutes(minute), seconds, half), (*spans[:2], optional("and"), spans[2]))
+    ways = [(_on_the_dial(hour, minute, bool(match["minute"])), half)]
+    if not match["half"]:
+        spoken_hour = numbers.whole(match["hour"])
+        ways.append((spoken_hour, _minutes(minute) if minute else "hundred", optional("hours") if hour > 12 or not minute else ""))
+        if hour > 12 or match["hour"].startswith("0"):
+            in_words = either("", *table("calendar")["halves_of_the_day"]["p" if 12 <= hour < 24 else "a"])
+            ways.append((Loose(_on_the_dial(hour % 12 or 12, minute)), in_words))
+        if minute:  # a duration, a ratio or a verse
+            ways.append((Loose((numbers.small(hour), either("to", "minutes", "verse"), numbers.small(minute))), ""))
+    is_twelve = not minute and hour in (0, 12, 24)
+    at_night = hour != 12 or (match["half"] or "").lower() == "a"
+    return either(*ways, (optional("twelve"), "midnight" if at_night else either("noon", "midday")) if is_twelve else None)
+
+
+def dotted_clock(match: Match) -> Reading | None:
+    """Such as "at 9.15", which may also be a decimal."""
+    if match["mark"] != "." or not follows(match, "before_a_clock_time"):
+        return None
+    return either(numbers.amount(match[0]), Loose(_on_the_dial(int(match["hour"]), int(match["minute"]))))
+
+
+def decade(match: Match) -> Reading:
+    written = match[1]
+    return numbers.plural(year_of(written) if len(written) == 4 else numbers.cardinal(int(written), bare=True))
+
+
+def _date(month: str, days: list[int], cardinal: bool, has_the: bool = False, of: bool = False) -> list[Reading]:
+    """With the month first, and with the day first."""
+    first, *others = (either(numbers.ordinal(day), Loose(numbers.small(day)) if cardinal else None) for day in days)
+    span = (first, *((either("to", "through", "until"), optional("the"), day) for day in others))
+    the = "" if has_the else optional("the")
+    return [(month, optional("the"), span), (the, span, "of" if of and has_the else optional("of"), month)]
+
+
+def _on_the_dial(hour: int, minute: int, has_minutes: bool = True) -> Reading:
+    this, following = numbers.small(hour), numbers.small(hour % 12 + 1)
+    if not minute:
+        return (this, either("", "o'clock") if has_minutes else "")
+    if not 1 <= hour <= 12:
+        return (this, _minutes(minute))
+    gap = min(minute, 60 - minute)
+    span = {15: (optional("a"), "quarter"), 30: "half"}.get(gap)
+    span = either(span, (numbers.small(gap), optional("minutes") if gap % 5 == 0 else either("minutes", "minute")))
+    relative = (span, either("past", "after"), this) if minute <= 30 else (span, either("to", "till", "of", "before"), following)
+    return either((this, _minutes(minute)), relative)
+
+
+def _minutes(count: int) -> Reading:
+    return numbers.small(count) if count >= 10 else numbers.digits(f"0{count}")

@@ -1,0 +1,52 @@
+"""What stands around a match, which decides how it may be read."""
+
+import re
+
+from hf_ttseval.text.tables import table
+
+Match = re.Match[str]
+NUMBER = r"(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)"
+AMOUNT = rf"(?:{NUMBER}(?:\.\d+)?|\.\d+)"
+DASH = "[-–—]"
+
+_BEFORE = re.compile(r"([\w']+)\.?[ #]+$")
+_AFTER = re.compile(r"[ -]([^\W\d_][\w']*)")
+_REACH = 40
+
+
+def text_before(match: Match) -> str:
+    return match.string[max(0, match.start() - _REACH) : match.start()]
+
+
+def text_after(match: Match) -> str:
+    return match.string[match.end() : match.end() + _REACH]
+
+
+def word_before(match: Match) -> str:
+    return found[1] if (found := _BEFORE.search(text_before(match))) else ""
+
+
+def word_after(match: Match) -> str:
+    """Empty if punctuation lies between."""
+    return found[1] if (found := _AFTER.match(text_after(match))) else ""
+
+
+def follows(match: Match, kind: str) -> bool:
+    """Whether the word before it is in this list of the context table."""
+    return word_before(match).lower() in table("context")[kind]
+
+
+def describes_a_noun(match: Match) -> bool:
+    """As in "a 12 km run", where the unit may be singular."""
+    return word_after(match).lower() not in ("", *table("context")["function_words"])
+
+
+def counts_things(match: Match) -> bool:
+    """As in "120 seats", which nobody reads as "one twenty"."""
+    noun = word_after(match)
+    is_plural = (noun.islower() and noun.endswith("s")) or noun in table("context")["irregular_plurals"]
+    return is_plural and describes_a_noun(match) and not follows(match, "before_a_label")
+
+
+def opens_a_range(match: Match) -> bool:
+    return bool(re.match(rf" ?{DASH} ?\W?\d| (?:to|and) \W?\d", text_after(match)))

@@ -1,0 +1,156 @@
+"""Money, measures, fractions and ranges in English."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+
+from hf_ttseval.text.lattice import Loose, Reading, either, optional
+from hf_ttseval.text.spoken import numbers
+from hf_ttseval.text.spoken.context import AMOUNT, DASH, NUMBER, Match, describes_a_noun, follows, opens_a_range
+from hf_ttseval.text.spoken.context import text_before
+from hf_ttseval.text.tables import table
+
+
+def _any_of(spellings: Iterable[str]) -> str:
+    return "|".join(map(re.escape, sorted(spellings, key=len, reverse=True)))
+
+
+_CURRENCY = _any_of(table("currencies")["names"])
+_SCALE = rf"(?:[ -]?(?P<scale>(?i:{_any_of(table('currencies')['scales'])}))(?![\w']))?"
+_UNIT = rf"(?i:{_any_of(table('units')['names'])})"
+_VULGAR = "[¼-¾⅐-⅞]"
+_FRACTION = rf"(?:(?P<whole>\d{{1,9}})(?: ?(?={_VULGAR})|[ -](?=\d+/)))?(?P<part>{_VULGAR}|\d{{1,4}}[/⁄]\d{{1,4}}(?![\d/]))"
+
+MONEY_AFTER_SIGN = (
+    rf"(?P<sign>{_CURRENCY})\.? ?(?P<amount>{AMOUNT})(?:{DASH}(?P<upper>{AMOUNT})(?![\d%]))?{_SCALE}"
+)
+MONEY_BEFORE_SIGN = rf"(?P<amount>{AMOUNT}){_SCALE} ?(?P<sign>{_CURRENCY})(?![\w.]\w|\w| \d)"
+MEASURE = (
+    rf"(?:{_FRACTION}|(?P<amount>{AMOUNT}))(?P<gap>[ -]?)(?:(?P<prefix>sq|cu)\.? ?)?(?P<unit>{_UNIT})"
+    rf"(?P<power>[²³]|(?<=m)[23])?(?:/(?P<per>{_UNIT}))?(?![^\W\d_]|'\w|\.[a-z]\.)"
+)
+HEIGHT = r"""(\d{1,3})['′] ?(\d{1,2})(?:"|″|''|”)?(?!\w)"""
+INCHES = rf"""({AMOUNT})["”](?= [a-z])"""
+FRACTION = _FRACTION
+RANGE = rf"(?:(?<=[\d%°])|(?<=\d[ap]m)|(?<=\d [ap]m)|(?<=\.m\.)|(?<=\d(?:st|nd|rd|th))|(?<=\d[kKmM]))( ?){DASH}\1(?=[$£€¥]?\d)"
+POWER = r"(?<=[\w)])[⁻]?[⁰¹²³⁴-⁹]+"
+
+
+def money(match: Match) -> Reading:
+    currency, upper = table("currencies")["names"][match["sign"]], match.groupdict().get("upper")
+    written, scale = upper or match["amount"], match["scale"]
+    bare = follows(match, "before_a_bare_hundred")
+    lower = (numbers.amount(match["amount"], bare), either("to", "and")) if upper else ""
+    name = _named(currency["main"], written == "1" and not scale and not upper, match)
+    if match["sign"].isalpha():
+        name = either(name, Loose(" ".join(match["sign"])), Loose(match["sign"]))
+    if opens_a_range(match):
+        name = optional(name)
+    if scale:
+        return (lower, _count(written, bare), either(*table("currencies")["scales"][scale.lower()]), name)
+    units, _, hundredths = written.partition(".")
+    if len(hundredths) != 2 or "small" not in currency:
+        return (lower, _count(written, bare), name)
+    main = (_count(units or "0", bare), _named(currency["main"], units == "1", match))
+    if not (cents := int(hundredths)):
+        return (lower, main)
+    change = (numbers.small(cents), _named(currency["small"], cents == 1, match))
+    short = (numbers.whole(units or "0"), ("oh" if cents < 10 else "", numbers.small(cents)))
+    usual = (main, either((optional("and"), change), numbers.small(cents)))
+    only_change = None if units.strip("0") else change
+    return (lower, either(only_change, usual, Loose(short), (numbers.amount(written), name), Loose((short, name))))
+
+
+def measure(match: Match) -> Reading | None:
+    units, spelled = table("units"), match["unit"]
+    names = _unit_names(spelled)
+    per = match["per"] and _unit_names(match["per"])
+    apart = match["gap"] == " " and not match["per"] and spelled in units["only_when_attached"]
+    if not names or (match["per"] and not per) or (apart and not _is_unit_all_the_same(match)):
+        return None
+    count = fraction(match) if match["part"] else _count(match["amount"], follows(match, "before_a_bare_hundred"))
+    at_most_one = not match["whole"] if match["part"] else match["amount"] == "1"
+    name = _named(names, at_most_one, match)
+    if power := units["powers"].get(match["prefix"] or match["power"]):
+        name = either((power[0], name), (name, power[1]))
+    if per:
+        name = (name, either("per", "a", "an"), _named(per, True, match))
+    if letters := spelled.isalpha() and not power and spelled + (match["per"] or ""):
+        # It may be no unit at all, as in seat 12A or the number 221 B.
+        label = numbers.digit_group(match["amount"]) if (match["amount"] or "").isdecimal() and len(letters) == 1 else None
+        return either((count, name), (either(count, label and Loose(label)), Loose(either(letters, " ".join(letters)))))
+    return (count, optional(name) if opens_a_range(match) else name)
+
+
+def height(match: Match) -> Reading:
+    feet, inches = (numbers.cardinal(int(part)) for part in match.groups())
+    return either((feet, either("feet", "foot"), inches, either("inches", "", "inch")), Loose((feet, inches)))
+
+
+def inches(match: Match) -> Reading | None:
+    """Unless the mark closes a quotation."""
+    before = match.string[: match.start()]
+    is_quoted = before.count('"') % 2 or before.count("“") > before.count("”")
+    return None if is_quoted else (numbers.amount(match[1]), either("inch", "inches"))
+
+
+def fraction(match: Match) -> Reading:
+    top, bottom = (int(part) for part in re.split("[/⁄]", unicodedata.normalize("NFKC", match["part"])))
+    in_words = numbers.fraction(top, bottom) if top and bottom > 1 else None
+    if match["whole"] and in_words:
+        return (numbers.whole(match["whole"]), "and", in_words)
+    first, second = numbers.cardinal(top), numbers.cardinal(bottom)
+    alone = {(1, 2): "half", (1, 4): "quarter"}.get((top, bottom))
+    of_a = either("", "a", "an", "of a", "of an") if match.re.groupindex.get("unit") or describes_a_noun(match) else ""
+    return (
+        numbers.whole(match["whole"]) if match["whole"] else "",
+        either(
+            in_words and (either(in_words, alone), of_a),
+            (first, either("over", "out of", "slash"), second),
+            Loose((first, second)) if top >= bottom or (top, bottom) == (9, 11) else None,
+        ),
+    )
+
+
+def range_dash(match: Match) -> Reading:
+    """In a score, or between a telephone number's parts, it is not read."""
+    before = re.search(rf"{NUMBER}$", text_before(match))
+    after = re.match(NUMBER, match.string[match.end() : match.end() + 20])
+    is_score = before and after and len(before[0]) <= 2 and int(after[0].replace(",", "")) <= int(before[0])
+    between = re.search(r"(?i)\bbetween\b[^,;]*$", text_before(match))
+    return either(
+        "to", "through", "until", "till", "and" if between else None, "minus" if match[1] else None, "" if is_score else None
+    )
+
+
+def power(match: Match) -> Reading:
+    written = unicodedata.normalize("NFKC", match[0])
+    sign, number = either("minus", "negative") if written[0] == "−" else "", int(written.lstrip("−")[:9])
+    named = None if sign else {2: "squared", 3: "cubed"}.get(number)
+    return either(
+        named,
+        ("to the", optional("power of"), sign, numbers.cardinal(number)),
+        ("to the", sign, numbers.ordinal(number), optional("power")),
+    )
+
+
+def _count(written: str, bare: bool) -> Reading:
+    return either("one", "a", "an") if written == "1" else numbers.amount(written, bare)
+
+
+def _unit_names(spelled: str) -> list[str] | None:
+    """Case tells units apart, as MB from Mb, only where the table has it so."""
+    names = table("units")["names"]
+    return names.get(spelled) or (names.get(spelled.lower()) if len(spelled) > 1 or spelled == "L" else None)
+
+
+def _is_unit_all_the_same(match: Match) -> bool:
+    """Of a unit that is also a word or a letter: "6 in." is one, and "6 in all" is not."""
+    return match["unit"].isupper() or not re.match(r" \w", match.string[match.end() : match.end() + 2])
+
+
+def _named(names: list[str], is_one: bool, match: Match) -> Reading:
+    """Each name is a regular noun, or `singular/plural`."""
+    forms = [name.split("/") if "/" in name else [name, f"{name}s"] for name in names]
+    singular, plural = (either(*(form[index] for form in forms)) for index in (0, 1))
+    return singular if is_one else either(plural, singular if describes_a_noun(match) else None)
