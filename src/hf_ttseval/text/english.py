@@ -1,16 +1,16 @@
 """The en-v2 rules: our reconstruction, driven by a data file that users can replace."""
 
-import json
 import re
 from dataclasses import dataclass
-from functools import cache
-from importlib import resources
 from pathlib import Path
 
 from hf_ttseval.errors import InputError, unknown_name
 from hf_ttseval.files import check_format, read_json
 from hf_ttseval.text.numbers import spell_numbers
+from hf_ttseval.text.spellings import british_spellings, released_spellings
 from hf_ttseval.text.unicode import fold, split_words, unicode_words
+
+__all__ = ["RULES_FILE", "EnglishRules", "british_spellings"]
 
 RULES_FILE = Path(__file__).with_name("en_v2.json")
 
@@ -46,7 +46,7 @@ class EnglishRules:
             texts = value.values() if isinstance(value, dict) else value if isinstance(value, list) else []
             if not isinstance(value, _KEYS[key]) or not all(isinstance(text, str) for text in texts):
                 raise InputError(f"{path}: '{key}' has the wrong shape. See {RULES_FILE} for an example.")
-        spellings = {**(_british_spellings() if rules.get("british_spellings") else {}), **rules.get("variants", {})}
+        spellings = {**(released_spellings() if rules.get("british_spellings") else {}), **rules.get("variants", {})}
         variants = {tuple(unicode_words(variant)): unicode_words(form) for variant, form in spellings.items()}
         return cls(
             spells_numbers=rules.get("spell_numbers", False),
@@ -73,11 +73,3 @@ class EnglishRules:
             folded += self.variants.get(phrase, phrase)
             position += len(phrase)
         return folded
-
-
-@cache
-def _british_spellings() -> dict[str, str]:
-    table = json.loads(resources.files("whisper_normalizer").joinpath("normalizers/english.json").read_bytes())
-    # The table has stray markup in one entry, and a few that list alternatives.
-    cleaned = {british: american.removesuffix("</span>") for british, american in table.items()}
-    return {british: american for british, american in cleaned.items() if (british + american).isalpha()}
