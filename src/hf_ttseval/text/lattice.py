@@ -4,9 +4,6 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
-#: Words separated by spaces, parts that follow one another, a choice, or a reading that drops some of what is written.
-Reading: TypeAlias = "str | tuple[Reading, ...] | Either | Loose"
-
 _MOST_PARTS_JOINED = 6
 
 
@@ -14,17 +11,21 @@ _MOST_PARTS_JOINED = 6
 class Either:
     """The first is the usual one."""
 
-    options: tuple[Reading, ...]
+    options: tuple["Reading", ...]
 
 
 @dataclass(frozen=True)
 class Loose:
     """Such as "six twenty" for $6.20. Two loose readings never match, or $6.20 would pass for £6.20."""
 
-    reading: Reading
+    reading: "Reading"
 
 
-def either(*options: "Reading | None") -> Reading:
+#: Words separated by spaces, parts that follow one another, a choice, or a reading that drops some of what is written.
+Reading: TypeAlias = str | tuple["Reading", ...] | Either | Loose
+
+
+def either(*options: Reading | None) -> Reading:
     """Options that are None are left out."""
     kept = tuple(dict.fromkeys(option for option in options if option is not None))
     return kept[0] if len(kept) == 1 else Either(kept)
