@@ -200,4 +200,5 @@ class _Scoring:
 
 @cache
 def _tokeniser(rules: str, lang: str) -> Callable[[str], list[str]]:
-    return spoken_words if rules == "laion-demo" else text_rules(rules, lang).tokens
+    # Stored releases are audited against the first revision.
+    return spoken_words if rules == "laion-demo" else text_rules(f"{rules}-r1", lang).tokens

@@ -9,8 +9,6 @@ _DIFFERENT_WORDS = frozenset({
     "aeroplane", "aeroplanes", "aluminium", "behove", "behoved", "behoves", "flautist", "flautists", "mhm",
     "misspelt", "mmm", "tranquilly",
 })  # fmt: skip
-# Entries that run the other way from the rest of their family.
-_REVERSED = ("archeological", "battleax")
 # Entries that change the inflection or are misspelled, and forms that a family lacks.
 _CORRECTIONS = {
     "pummelled": "pummeled",
@@ -33,7 +31,6 @@ _CORRECTIONS = {
 def british_spellings() -> dict[str, str]:
     """Each spelling with the one that stands for it, which is nearly always the American."""
     table = {british: american for british, american in released_spellings().items() if british not in _DIFFERENT_WORDS}
-    table |= {table.pop(american): american for american in _REVERSED if american in table}
     return table | _CORRECTIONS
 
 

@@ -1,8 +1,16 @@
-"""A plain rule for any script."""
+"""A plain rule for any script. `unicode_words` and `unicode_characters` are revision 1, and must not change."""
 
+import re
 import unicodedata
 
+from hf_ttseval.text.folds import fold_script
+from hf_ttseval.text.symbols import CURRENCY, FRACTION, LEADING_POINT, POWER, is_spoken, mark_symbols
+
 _APOSTROPHES = "'‘’ʼ"
+# A dot that counts as a spoken symbol, where a full stop does not.
+_POINT = "∙"
+_ORDINAL_MARKS = str.maketrans("ºª", "oa")
+_SYMBOL_FIRST = re.compile(rf"(?<!\d)(?:(?<!\d )|(?=.\d))({CURRENCY}|%) ?(\d+(?:[.,]\d+)*)")
 
 
 def fold(text: str) -> str:
@@ -31,3 +39,34 @@ def _keep(character: str) -> str:
     if character == "'" or (category == "Cf" and character != "\u200b"):
         return ""
     return character if category[0] in "LMN" else " "
+
+
+def folded_words(text: str, lang: str) -> list[str]:
+    """The words of revision 2: folded for the language, and each spoken symbol a word."""
+    return split_with_symbols(numbers_apart(_marked(text, lang)))
+
+
+def folded_characters(text: str, lang: str) -> list[str]:
+    """The characters of revision 2. A decimal point is one, since 3.5 is not 35."""
+    text = re.sub(r"(?<=\d)\.(?=\d)", _POINT, numbers_apart(_marked(text, lang)))
+    return list("".join(split_with_symbols(text)))
+
+
+def split_with_symbols(marked: str) -> list[str]:
+    """As `split_words`, but a spoken symbol is a word."""
+    return "".join(f" {each} " if is_spoken(each) else _keep(each) for each in marked).split()
+
+
+def _marked(text: str, lang: str) -> str:
+    return mark_symbols(fold_script(text, lang).translate(_ORDINAL_MARKS))
+
+
+def numbers_apart(marked: str) -> str:
+    """Keep points, fractions and powers from being lost when the text is split."""
+    text = LEADING_POINT.sub(_POINT, marked)
+    text = FRACTION.sub(r" \1∕\2 ", text)
+    # m² is typed m2 as well, but 2² is not 22.
+    text = re.sub(r"(?<=[^\W\d¹²³⁰-⁹])[²³]", lambda match: str(unicodedata.digit(match[0])), text)
+    text = POWER.sub(r" \g<0> ", text)
+    # The same words are said whichever side of the number the symbol stands.
+    return _SYMBOL_FIRST.sub(r" \2\1 ", text)

@@ -1,0 +1,23 @@
+"""Where the faults of the upstream text rules change a count."""
+
+import re
+
+from hf_ttseval.text.upstream import to_simplified
+
+TAGS = (
+    "Targets hold tags such as [S1] or <laugh>, which these text rules count as words to be spoken. "
+    "Use --drop-tags or --protocol spoken."
+)
+TRADITIONAL = (
+    "Targets are in traditional Chinese, and these text rules simplify the transcript alone, so right characters "
+    "count as errors. Use --protocol spoken."
+)
+_TAG = re.compile(r"\[[^\W\d][\w :-]{0,30}\]|<[/|]?[^\W\d][^<>]{0,200}>")
+
+
+def tags(target: str) -> str | None:
+    return TAGS if _TAG.search(target) else None
+
+
+def traditional_or_tags(target: str) -> str | None:
+    return TRADITIONAL if to_simplified(target) != target else tags(target)
