@@ -57,6 +57,7 @@ from .workflows.lists import named_lists as named_lists
 from .workflows.lists import split_list as split_list
 from .workflows.merge import merge as merge
 from .workflows.publish import publish as publish
+from .workflows.rescore import rescore as rescore
 from .workflows.score import score as score
 from .workflows.setup import doctor as doctor
 from .workflows.setup import download as download

@@ -7,6 +7,7 @@ import hashlib
 import json
 import os
 import shutil
+import zlib
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -39,19 +40,25 @@ class DiskStore:
     def get(self, key: Key) -> Any:
         """The stored value, or None if it is absent or damaged."""
         try:
-            return json.loads(self._path(key).read_bytes())["value"]
-        except (OSError, ValueError, KeyError, TypeError):
+            entry = json.loads(self._path(key).read_bytes())
+            # The first release's entries have no checksum.
+            return entry["value"] if entry.get("crc") in (None, _checksum(entry["value"])) else None
+        except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError):
             return None
 
     def __setitem__(self, key: Key, value: Any) -> None:
         try:
-            write_file(self._path(key), json.dumps({"value": value}))
+            write_file(self._path(key), json.dumps({"value": value, "crc": _checksum(value)}))
         except InputError as error:
             raise InputError(f"{error} To move the cache, set TTSEVAL_CACHE; to do without, pass --no-cache.") from None
 
     def _path(self, key: Key) -> Path:
         kind, digest = key
         return self.folder.joinpath(kind, digest[:2], f"{digest[2:]}.json")
+
+
+def _checksum(value: Any) -> int:
+    return zlib.crc32(json.dumps(value).encode())
 
 
 def cache_info() -> dict[str, Any]:

@@ -14,6 +14,11 @@ class Signature:
     name: str
     fields: Mapping[str, str]
 
+    @classmethod
+    def parse(cls, written: str) -> "Signature":
+        name, *fields = written.split("|")
+        return cls(name, dict(field.partition(":")[::2] for field in fields))
+
     def __str__(self) -> str:
         return "|".join([self.name, *(f"{key}:{value}" for key, value in self.fields.items())])
 

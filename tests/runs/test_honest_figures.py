@@ -128,6 +128,13 @@ def test_a_malformed_cached_measurement_is_made_again(junk):
     assert score(clips, ["a", "b"], metrics="loudness").rows == clean.rows
 
 
+def test_a_cached_value_that_was_altered_is_made_again():
+    clean = score([(tone(), 16000)], ["a"], metrics="loudness")
+    (entry,) = Path(hf_ttseval.cache_info()["folder"]).glob("*/loudness/*/*.json")
+    entry.write_text(json.dumps({**json.loads(entry.read_text()), "value": 0.9}))
+    assert score([(tone(), 16000)], ["a"], metrics="loudness").rows == clean.rows
+
+
 @pytest.fixture
 def saved(tmp_path):
     """A run with one failed case, and a function that edits its summary."""
@@ -156,9 +163,18 @@ def test_publish_shows_only_what_follows_from_the_rows(saved):
         card(saved(lambda summary: summary.update(limit=None, list={**summary["list"], "count": 6}), limit=6))
     with pytest.raises(CheckFailed, match="signatures do not follow"):
         card(saved(lambda summary: summary["signature_fields"]["wer"].update(asr="openai/whisper-large-v3")))
+    with pytest.raises(CheckFailed, match="WER does not follow"):
+        card(
+            saved(
+                lambda summary: (summary.update(wer=0.0), summary["metrics"]["wer"].update(numerator="word_insertions"))
+            )
+        )
     honest = card(saved(lambda summary: None))
     narrowed = card(saved(lambda summary: summary["intervals"].update(wer=[0.14, 0.15])))
     assert narrowed.repositories[0].diff == honest.repositories[0].diff
+    turned = card(saved(lambda summary: summary["metrics"]["wer"].update(label="UTMOS", higher_is_better=True)))
+    assert turned.repositories[0].diff == honest.repositories[0].diff
+    assert compare([saved(lambda summary: summary.update(failed=0))] * 2).systems[0].failed == 1
     assert "intervals do not follow" in narrowed.warnings[0] and not honest.warnings
 
 

@@ -14,7 +14,7 @@ from hf_ttseval.cli.scorer_flags import add_scoring_command
 
 
 def register(app: typer.Typer) -> None:
-    add_scoring_command(app, demo, "model", "device", panel="Score and compare")
+    add_scoring_command(app, demo, "model", "--device", panel="Score and compare")
 
 
 def demo(

@@ -14,7 +14,7 @@ def print_run(run: "Run") -> None:
     cases = f"{run['count']} of {run['list']['count']}" if run.partial else run["count"]
     nulls = run.summary.nulls or {}
     table = new_table("Metric", "Score", "95% interval", *["Cases without a value"] * bool(nulls))
-    for name, metric in run.metrics.items():
+    for name, metric in ((name, metric) for name, metric in run.metrics.items() if metric.shown):
         interval = "" if run[name] is None else metric.explain_interval(run.summary.intervals.get(name))
         table.add_row(metric.heading, metric.show(run[name]), interval, *[str(nulls.get(name, 0))] * bool(nulls))
     print_line(f"{run.name}: {cases} cases of {run['list']['name']}, {run['failed']} failed", "bold")

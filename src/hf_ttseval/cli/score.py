@@ -21,6 +21,9 @@ Overwrite = Annotated[bool, Option("--overwrite", help="Replace another run in -
 def register(app: typer.Typer) -> None:
     add_scoring_command(app, score, "model", "protocol", "input", "run", panel="Score and compare")
     app.command(rich_help_panel="Score and compare")(merge)
+    add_scoring_command(
+        app, rescore, "--protocol", "--text-rules", "--aggregate", "--drop-tags", panel="Score and compare"
+    )
 
 
 def score(
@@ -91,9 +94,23 @@ def merge(
     _show(merge_shards(shards, out, overwrite=overwrite), as_json)
 
 
+def rescore(
+    run: Annotated[Path, Argument(help="A run folder with transcripts.", show_default=False)],
+    out: Annotated[Path | None, Option(metavar="RUN", help="The run folder to write.")] = None,
+    overwrite: Overwrite = False,
+    as_json: options.Json = False,
+    **chosen: Any,
+) -> None:
+    """Apply other text rules to a run's transcripts, with no audio and no model."""
+    from hf_ttseval.workflows.rescore import rescore as count_again
+
+    _show(count_again(run, out, overwrite=overwrite, **chosen), as_json)
+
+
 def _show(run: "Run", as_json: bool) -> None:
     if as_json:
         print_json(run.summary)
     else:
         print_run(run)
-        print_line(f"Saved in {run.folder}. Open report.html there to see and hear the cases.")
+        saved = f"Saved in {run.folder}. Open report.html there to see and hear the cases."
+        print_line(saved if run.folder else "Nothing was saved. Pass --out to keep it.")

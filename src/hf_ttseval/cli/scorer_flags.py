@@ -18,12 +18,15 @@ _OF_ONE_INSTANCE = Annotated[
 
 
 def add_scoring_command(app: typer.Typer, command: Callable[..., None], *wanted: str, panel: str) -> None:
-    """Add it with `--scorer-option` and the flags of the `wanted` roles or names, which reach it as its `**chosen`."""
+    """Add it with `--scorer-option` and the flags of the `wanted` roles or spellings, as its `**chosen`."""
 
     @functools.cache
     def whole() -> Any:
+        own_names = inspect.signature(command).parameters
+
         def run(scorer_option: list[str] | None = None, **arguments: Any) -> None:
-            command(**arguments, scorer_options=parse_pairs(scorer_option, "--scorer-option"))
+            given = {name: value for name, value in arguments.items() if name in own_names or value is not False}
+            command(**given, scorer_options=parse_pairs(scorer_option, "--scorer-option"))
 
         own = [each for each in inspect.signature(command).parameters.values() if each.kind != each.VAR_KEYWORD]
         parameters = [*own, *_declared(wanted), _parameter("scorer_option", _OF_ONE_INSTANCE, None)]
@@ -51,10 +54,10 @@ def _declared(wanted: tuple[str, ...]) -> Iterator[inspect.Parameter]:
     declaring: list[type[Options]] = [*(scorer_class(name).Config for name in BUILT_IN), RunOptions]
     owners = {name: options for options in declaring for name in options.names()}
     for name, owner in owners.items():
-        use, field = owner.use(name), owner.model_fields[name]
-        if use.flag is not None and (use.role in wanted or name in wanted):
+        use, field, written = owner.use(name), owner.model_fields[name], f"--{name.replace('_', '-')}"
+        if use.flag is not None and (use.role in wanted or written in wanted):
             flag = typer.Option(
-                f"--{name.replace('_', '-')}",
+                written,
                 metavar=use.flag or None,
                 help=field.description,
                 rich_help_panel=_PANELS[use.role],

@@ -14,8 +14,8 @@ _PANEL = "Set-up"
 
 
 def register(app: typer.Typer) -> None:
-    add_scoring_command(app, doctor, "model", "device", panel=_PANEL)
-    add_scoring_command(app, download, "model", "protocol", "lang", panel=_PANEL)
+    add_scoring_command(app, doctor, "model", "--device", panel=_PANEL)
+    add_scoring_command(app, download, "model", "protocol", "--lang", panel=_PANEL)
     app.command(rich_help_panel=_PANEL)(install_metrics)
     cache = typer.Typer(no_args_is_help=True, help="Show or empty the cache of measurements.")
     cache.command("info")(cache_info)

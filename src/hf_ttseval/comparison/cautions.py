@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from hf_ttseval.comparison.systems import System, named_runs
 from hf_ttseval.runs.folder import Run
+from hf_ttseval.runs.summary import flagged_ids
 from hf_ttseval.scorers.metric import Metric
 from hf_ttseval.signature import GIVEN
 from hf_ttseval.stats import Units, too_few
@@ -12,7 +13,9 @@ from hf_ttseval.stats import Units, too_few
 def run_warnings(systems: Sequence[System], metrics: Sequence[Metric], units: Units) -> list[str]:
     runs = named_runs(systems)
     first = runs[0][1]
-    warnings = []
+    warnings = [
+        f"{name} {note}." for each in systems for name, note in zip(each.run_names, each.revised, strict=False) if note
+    ]
     if len(systems) > 1 and any(run["list"].get(key) for _, run in runs for key in ("holds_test_half", "is_test_half")):
         warnings.append(
             f"{first['list']['name']} holds a test half, so this comparison is not for decisions. "
@@ -42,9 +45,9 @@ def run_warnings(systems: Sequence[System], metrics: Sequence[Metric], units: Un
 
 
 def _of_run(name: str, run: Run) -> Iterator[str]:
-    if run["failed"]:
-        yield f"In {name}, {run['failed']} of {run['count']} cases failed, and {run.fate_of_failed}."
-    flagged = run.summary.flagged or {}
+    if run.failed:
+        yield f"In {name}, {run.failed} of {run['count']} cases failed, and {run.fate_of_failed}."
+    flagged = flagged_ids(run.rows)
     if runaways := list(dict.fromkeys(case for flag in flagged if flag.endswith("runaway") for case in flagged[flag])):
         yield (
             f"In {name}, {len(runaways)} of {run['count']} clips ran away (first: {runaways[0]}). "

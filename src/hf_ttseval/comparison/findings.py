@@ -1,11 +1,13 @@
 """What a comparison found."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
 
 from hf_ttseval.scorers.metric import Metric
 
 BETTER, WORSE, NO_DIFFERENCE, NOT_TESTED = "better", "worse", "no difference shown", "not tested"
+
+Shown = TypeVar("Shown", bound="Findings")
 
 
 @dataclass(frozen=True)
@@ -76,6 +78,12 @@ class Findings:
     signatures: dict[str, str]
     notes: list[str]
     warnings: list[str]
+
+    def as_shown(self: Shown) -> Shown:
+        """Without the metrics that tables leave out."""
+        metrics = {name: metric for name, metric in self.metrics.items() if metric.shown}
+        whole, parts = ([each for each in own if each.metric in metrics] for own in (self.comparisons, self.breakdown))
+        return replace(self, metrics=metrics, comparisons=whole, breakdown=parts)
 
     @property
     def passed(self) -> bool:

@@ -1,6 +1,7 @@
 """Making sure that runs measured the same cases in the same way, and lining their cases up."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from hf_ttseval.comparison.systems import System, named_runs
 from hf_ttseval.errors import InputError, unknown_name
@@ -24,7 +25,7 @@ def shared_metrics(systems: Sequence[System], wanted: str | Iterable[str] | None
             raise unknown_name("metric", name, known)
         lacking = ", ".join(run_name for run_name, run in runs if name not in run["metrics"])
         if not lacking:
-            metrics.append(known[name])
+            metrics.append(known[name] if wanted is None else replace(known[name], shown=True))
         elif wanted is None:
             notes.append(f"{known[name].label} is left out: it was not scored for {lacking}.")
         else:

@@ -4,11 +4,13 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import count
 from typing import Any
 
 from hf_ttseval.errors import InputError
 from hf_ttseval.files import PathLike
 from hf_ttseval.runs.folder import Run, load_run
+from hf_ttseval.runs.rescore import in_one_revision
 
 RunSource = PathLike | Run
 SystemSource = RunSource | Sequence[RunSource]
@@ -23,10 +25,12 @@ class System:
     name: str
     runs: tuple[Run, ...]
     run_names: tuple[str, ...]
+    #: For each run that was counted again on opening, what to say after its name.
+    revised: tuple[str | None, ...] = ()
 
     @property
     def failed(self) -> int:
-        return sum(run["failed"] for run in self.runs)
+        return sum(run.failed for run in self.runs)
 
 
 def open_systems(sources: Systems, group_by: str | None = None) -> list[System]:
@@ -39,13 +43,16 @@ def open_systems(sources: Systems, group_by: str | None = None) -> list[System]:
         groups = _by_meta([run for _, runs in groups for run in runs], group_by)
     if not groups or not all(runs for _, runs in groups):
         raise InputError("No run was given. Name the folders that `ttseval score` wrote.")
+    revised, notes = in_one_revision([run for _, runs in groups for run in runs])
+    flat, noted = iter(revised), (notes.get(index) for index in count())
+    groups = [(name, [next(flat) for _ in runs]) for name, runs in groups]
     folder_names = iter(_distinct(_folder_names([run for _, runs in groups for run in runs])))
     run_names = [tuple(next(folder_names) for _ in runs) for _, runs in groups]
     names = _distinct(
         [" + ".join(own) if name is None else str(name) for (name, _), own in zip(groups, run_names, strict=True)]
     )
     return [
-        System(name, tuple(runs), own if len(runs) > 1 else (name,))
+        System(name, tuple(runs), own if len(runs) > 1 else (name,), tuple(next(noted) for _ in runs))
         for name, (_, runs), own in zip(names, groups, run_names, strict=True)
     ]
 

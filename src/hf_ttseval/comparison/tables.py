@@ -27,8 +27,9 @@ class Layout:
 
 
 def lay_out(comparison: Findings) -> Layout:
+    shown = comparison.as_shown()
     return Layout(
-        tables=[_scores(comparison), *_differences(comparison), *_breakdowns(comparison)],
+        tables=[_scores(shown), *_differences(shown), *_breakdowns(shown)],
         warnings=comparison.warnings,
         notes=method_notes(comparison),
         checks=[_describe_check(check, comparison) for check in comparison.checks],

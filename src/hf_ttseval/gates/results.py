@@ -87,9 +87,9 @@ class GateResult:
         reason = unmet_requirement(self.requires, signature)
         if run.partial:
             reason = f"only {run['count']} of {run['list']['count']} cases were scored"
-        elif run["failed"]:
+        elif run.failed:
             cause = next((row.error for row in run.rows if row.error), "")
-            reason = f"{run['failed']} of {run['count']} cases failed ({cause})"
+            reason = f"{run.failed} of {run['count']} cases failed ({cause})"
         elif measured is None:
             reason = f"{self.label} applies to none of the cases"
         if reason:
@@ -102,6 +102,7 @@ class GateResult:
             self,
             list=run["list"]["name"],
             official=self.official and run["list"]["name"] == self.list,  # not so if its prompts were replaced
+            label=run.metrics[self.metric].label,
             status=status,
             measured=measured,
             reason=reason,

@@ -10,7 +10,8 @@ from hf_ttseval.lists.catalog import find_named
 from hf_ttseval.runs.folder import Run
 from hf_ttseval.runs.summary import aggregate
 from hf_ttseval.scorers.base import Scorer
-from hf_ttseval.scorers.registry import scorer_class
+from hf_ttseval.scorers.instance import Instance
+from hf_ttseval.scorers.registry import BUILT_IN, scorer_class
 
 
 def audited(run: Run) -> Run:
@@ -18,10 +19,11 @@ def audited(run: Run) -> Run:
     if missing := [key for key in ("created", "signatures") if key not in run.summary]:
         raise InputError(f"The run's summary has no '{missing[0]}'. Score again.")
     _refuse_partial(run)
+    run = Run({**run.summary, "metrics": _described(run)}, run.rows, run.folder)
     derived = aggregate(run.rows, list(run.metrics.values()), _scorers(run))
     labels = {"failed": "count of failed cases", **{name: metric.label for name, metric in run.metrics.items()}}
     for key, label in labels.items():
-        if not _same(run[key], derived[key]):
+        if not _same(run.summary.get(key), derived[key]):
             raise CheckFailed(f"Not published: the summary's {label} does not follow from its rows. Score again.")
     if run.summary.signatures != {name: str(signature) for name, signature in run.signatures.items()}:
         raise CheckFailed("Not published: the summary's signatures do not follow from their fields. Score again.")
@@ -37,6 +39,19 @@ def _refuse_partial(run: Run) -> None:
     counts = {len(run.rows), listed["count"], (named and named.count) or len(run.rows)}
     if len(counts) > 1 or sha256_json(sorted((row.id, row.text) for row in run.rows)) != listed.get("digest"):
         raise CheckFailed(f"Not published: the run's rows are not the cases of {listed['name']}. Score again.")
+
+
+def _described(run: Run) -> dict[str, Any]:
+    """Our own scorers say again what their metrics are. Others may need options that a run does not keep."""
+    described: dict[str, Any] = {}
+    for name, signature in run.signatures.items():
+        metrics = [metric for metric in run.metrics.values() if metric.scorer == name]
+        if signature.name in BUILT_IN:
+            metrics = Instance(name, scorer_class(signature.name).as_signed(signature)).metrics()
+        if damaged := [column for metric in metrics for column in metric.columns if column not in run.rows[0]]:
+            raise CheckFailed(f"Not published: the run's rows have no '{damaged[0]}'. Score again.")
+        described |= {metric.name: metric.to_dict() for metric in metrics}
+    return described
 
 
 def _scorers(run: Run) -> dict[str, type[Scorer]]:

@@ -139,7 +139,7 @@ def prepare_publication(
             coverage[key],
         )
         for key, metric in run.metrics.items()
-        if run[key] is not None
+        if run[key] is not None and metric.shown
     )
     if not scores:
         raise CheckFailed("Not published: none of the run's metrics has a value.")

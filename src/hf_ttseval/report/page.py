@@ -54,7 +54,7 @@ def write_report(
     systems = open_systems(runs, group_by)
     if by and len(systems) == 1:
         raise InputError("--by breaks a comparison down, so it needs two systems or more.")
-    comparison = compare_systems(systems, metrics=metrics, by=by, resample=resample)
+    comparison = compare_systems(systems, metrics=metrics, by=by, resample=resample).as_shown()
     chosen, named = list(comparison.metrics.values()), named_runs(systems)
     rows_by_system = paired_rows(systems)
     rows_by_run = [rows for own in rows_by_system for rows in own]

@@ -2,7 +2,6 @@
 
 import contextlib
 import math
-import re
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -16,8 +15,9 @@ from hf_ttseval.ownership import stored_object
 from hf_ttseval.runs.folder import load_run
 from hf_ttseval.runs.own_files import SUMMARY, UNFINISHED
 from hf_ttseval.runs.records import CaseResult
+from hf_ttseval.runs.rescore import unrevised
 from hf_ttseval.runs.summary import RUN_FORMAT
-from hf_ttseval.signature import GIVEN
+from hf_ttseval.signature import GIVEN, Signature
 
 #: The summary entries that tell one run from another.
 IDENTITY = ("list", "ground_truth", "audio_dir", "audio_digest", "limit", "shard", "milestone", "meta", "signatures")
@@ -55,7 +55,7 @@ def refuse_other_run(folder: Path, identity: Mapping[str, Any], rows: Sequence[C
     differing = [key for key, value in identity.items() if earlier.get(key) != value]
     if isinstance(earlier.get("limit"), int) and (identity.get("limit") or math.inf) > earlier["limit"]:
         differing = [key for key in differing if key != "limit"]  # a trial on a few cases may grow
-    if differing == ["signatures"] and _has_these_transcripts(folder, earlier, identity, rows):
+    if differing == ["signatures"] and _is_an_earlier_revision(folder, identity["signatures"], rows):
         differing = []
     if differing or earlier["format"] > RUN_FORMAT:
         raise InputError(
@@ -64,12 +64,19 @@ def refuse_other_run(folder: Path, identity: Mapping[str, Any], rows: Sequence[C
         )
 
 
-def _has_these_transcripts(
-    folder: Path, earlier: Mapping[str, Any], identity: Mapping[str, Any], rows: Sequence[CaseResult]
-) -> bool:
-    """For a run whose signature does not name its given transcripts, as the first release's do not."""
-    unnamed = {name: re.sub(rf"\|{GIVEN}:\w+", "", signature) for name, signature in identity["signatures"].items()}
-    if earlier.get("signatures") != unnamed:
+def _is_an_earlier_revision(folder: Path, signatures: Mapping[str, str], rows: Sequence[CaseResult]) -> bool:
+    """Whether the run there differs only in the revision of its text rules, or in not naming its given transcripts."""
+    try:
+        earlier = load_run(folder)
+    except InputError:
         return False
-    heard = {row.id: row.get("hypothesis") for row in load_run(folder).rows if not row.error}
+    theirs, ours = earlier.signatures, {name: Signature.parse(written) for name, written in signatures.items()}
+    unnamed = [
+        name for name in ours.keys() & theirs.keys() if GIVEN in ours[name].fields and GIVEN not in theirs[name].fields
+    ]
+    if ours.keys() != theirs.keys() or any(
+        unrevised(ours[name].without([GIVEN] * (name in unnamed))) != unrevised(theirs[name]) for name in ours
+    ):
+        return False
+    heard = {row.id: row.get("hypothesis") for row in earlier.rows if unnamed and not row.error}
     return all(heard.get(row.id, row.get("hypothesis")) == row.get("hypothesis") for row in rows)

@@ -41,7 +41,9 @@ class Run:
         return self.summary[key]
 
     def __repr__(self) -> str:
-        scores = ", ".join(f"{metric.label} {metric.show(self[name])}" for name, metric in self.metrics.items())
+        scores = ", ".join(
+            f"{metric.label} {metric.show(self[name])}" for name, metric in self.metrics.items() if metric.shown
+        )
         return f"Run({self.name}: {scores}; {self['count']} cases, {self['failed']} failed)"
 
     @property
@@ -61,6 +63,11 @@ class Run:
     def partial(self) -> bool:
         """Whether it covers less than its list, through `--limit` or `--shard`."""
         return self.summary.count < self.summary.list["count"]
+
+    @property
+    def failed(self) -> int:
+        """The number of failed cases, by the rows."""
+        return sum("failed" in row_flags(row) for row in self.rows)
 
     @property
     def fate_of_failed(self) -> str:

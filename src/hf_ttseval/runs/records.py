@@ -71,6 +71,7 @@ class MetricInfo(TypedDict):
     denominator: NotRequired[str | None]
     unit: NotRequired[str]
     corpus: NotRequired[bool]
+    shown: NotRequired[bool]
     digits: NotRequired[NonNegativeInt]
 
 

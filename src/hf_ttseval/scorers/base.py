@@ -8,6 +8,8 @@ from typing import Any, ClassVar
 from hf_ttseval.lists.case import Case
 from hf_ttseval.scorers.instrument import ClipFacts, Instrument
 from hf_ttseval.scorers.metric import Metric
+from hf_ttseval.scorers.options import ScorerOptions
+from hf_ttseval.signature import Signature
 
 __all__ = ["ClipFacts", "Measured", "Metric", "Row", "Scorer", "hearing_fields"]
 
@@ -62,6 +64,11 @@ class Scorer(Instrument):
     def summarize(cls, rows: Sequence[Row]) -> dict[str, Any]:
         """Its corpus metrics, and more figures. They follow from the rows alone, so that shards can be merged."""
         return {}
+
+    @classmethod
+    def as_signed(cls, signature: Signature) -> "Scorer":
+        """One that reports the metrics that a scorer of this signature did. It is never asked to measure."""
+        return cls(ScorerOptions())
 
     @classmethod
     def gate_settings(cls, settings: Mapping[str, Any]) -> Mapping[str, Any]:

@@ -21,6 +21,7 @@ class Metric:
         unit: Shown after the value, such as dB.
         corpus: No case has a value, and the list's comes from the scorer's `summarize`. It gets no interval.
         digits: The decimals shown, unless it is a percentage.
+        shown: False keeps it out of tables and cards unless it is asked for by name, as when it repeats another.
     """
 
     name: str
@@ -33,6 +34,7 @@ class Metric:
     unit: str = ""
     corpus: bool = False
     digits: int = 3
+    shown: bool = True
 
     @classmethod
     def from_dict(cls, described: Mapping[str, Any]) -> "Metric":

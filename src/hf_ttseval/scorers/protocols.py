@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 from hf_ttseval.errors import unknown_name
 from hf_ttseval.files import PathLike
+from hf_ttseval.text.rules import rules_family
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,7 @@ PROTOCOLS = {
         Protocol("en-v2", "greedy", "en-v2", "pooled"),
         Protocol("seed-tts-eval", "greedy-30s", "seed-tts-eval", "mean"),
         Protocol("f5-tts", "beam-5", "f5-tts", "mean"),
+        Protocol("spoken", "greedy", "spoken", "pooled"),
         Protocol("unicode", "greedy", "unicode", "pooled"),
     ]
 }
@@ -35,4 +37,6 @@ def choose_protocol(
         raise unknown_name("protocol", name, PROTOCOLS)
     preset = PROTOCOLS[name]
     chosen = Protocol(name, decoding or preset.decoding, text_rules or preset.text_rules, aggregate or preset.aggregate)
-    return chosen if chosen == preset else replace(chosen, name="custom")
+    # The signature's `text` tells revisions apart.
+    unrevised = replace(chosen, text_rules=rules_family(str(chosen.text_rules)) or chosen.text_rules)
+    return chosen if unrevised == preset else replace(chosen, name="custom")

@@ -2,24 +2,22 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 from hf_ttseval.lists.case import Case
 from hf_ttseval.lists.language import language_code
-from hf_ttseval.recognisers.base import Hearing, Recogniser
 from hf_ttseval.recognisers.given import GivenTranscripts
-from hf_ttseval.recognisers.registry import open_recogniser
 from hf_ttseval.recognisers.whisper.family import DECODINGS
 from hf_ttseval.scorers.base import ClipFacts, Measured, Metric, Row, Scorer
 from hf_ttseval.scorers.instrument import Sample
 from hf_ttseval.scorers.options import ScorerOptions
-from hf_ttseval.scorers.protocols import PROTOCOLS, choose_protocol
+from hf_ttseval.scorers.protocols import PROTOCOLS
+from hf_ttseval.scorers.wer_language import MIXED, Language
 from hf_ttseval.scorers.wer_options import WerOptions
-from hf_ttseval.text.edits import count_edits
-from hf_ttseval.text.rules import text_rules
+from hf_ttseval.signature import Signature
 
-_RUNAWAY_INSERTIONS = 10
+#: The fields of its signature that do not say how the clips were heard.
+COUNTING_FIELDS = ("protocol", "lang", "text", "tags", "text_versions", "aggregate", "v")
 
 
 class WerScorer(Scorer):
@@ -36,8 +34,9 @@ class WerScorer(Scorer):
     def __init__(self, options: ScorerOptions) -> None:
         super().__init__(options)
         self._given = None if self.config.transcripts is None else GivenTranscripts(self.config.transcripts)
-        self.needs_audio = self._given is None
-        self._languages = {lang: _Language(lang, self.config, options) for lang in (options.lang or "en").split("+")}
+        self._were_given = self._given is not None
+        self.needs_audio = not self._were_given
+        self._languages = {lang: Language(lang, self.config, options) for lang in (options.lang or "en").split("+")}
         self._mixed = len(self._languages) > 1
         aggregates = {each.protocol.aggregate for each in self._languages.values()}
         self._aggregate = aggregates.pop() if len(aggregates) == 1 else "pooled"
@@ -49,21 +48,57 @@ class WerScorer(Scorer):
         beam = preset and DECODINGS[preset.decoding].search != "greedy"
         return {"decoding": "greedy", **settings} if beam else settings
 
+    @classmethod
+    def as_signed(cls, signature: Signature) -> "WerScorer":
+        text, kind = (signature.fields.get(key, "") for key in ("text", "aggregate"))
+        # A field with `=` says that each language of a mixed list had its default.
+        rules = "spoken" if text.startswith("spoken") else "unicode"
+        return cls(
+            ScorerOptions(lang=signature.fields.get("lang"), text_rules=rules, aggregate=None if "=" in kind else kind)
+        )
+
     def metrics(self) -> list[Metric]:
+        """Where every token is a character, `wer` is the CER over again, and is not shown."""
+        by_token, by_character = _rates(self._aggregate)
+        kinds = {each.token_rate for each in self._languages.values()}
+        label = kinds.pop() if len(kinds) == 1 else MIXED
         by_language = [
-            replace(rate, name=f"wer_{lang}", label=f"WER in {lang}", numerator=rate.numerator and f"word_edits_{lang}")
+            replace(
+                rate,
+                name=f"wer_{lang}",
+                label=f"{each.token_rate} in {lang}",
+                numerator=rate.numerator and f"word_edits_{lang}",
+            )
             for lang, each in self._languages.items()
             for rate in _rates(each.protocol.aggregate)[:1]
         ]
-        return _rates(self._aggregate) + by_language * self._mixed
+        return [
+            replace(by_token, label=label, shown=label != by_character.label),
+            by_character,
+            *by_language * self._mixed,
+        ]
+
+    def heard_by(self, language: Language) -> dict[str, str]:
+        """The signature's fields on the recogniser."""
+        return (self._given or language.recogniser).signature_fields()
+
+    def protocol_name(self, language: Language) -> str:
+        return language.protocol.name
+
+    def transcript(self, case: Case, clip: Measured | None) -> str:
+        transcript = self._given.of_case(case.id) if self._given else clip and clip.value
+        assert isinstance(transcript, str)
+        return transcript
 
     def signature_fields(self) -> dict[str, str]:
         fields = {
             lang: {
-                "protocol": each.protocol.name,
-                **(self._given or each.recogniser).signature_fields(),
+                "protocol": self.protocol_name(each),
+                **self.heard_by(each),
                 "lang": self.options.lang or "en",
                 "text": each.rules.label,
+                **({"tags": "dropped"} if each.rules.drops_tags else {}),
+                **({"text_versions": each.rules.versions} if each.rules.versions else {}),
                 "aggregate": each.protocol.aggregate,
                 "v": "1",
             }
@@ -106,14 +141,13 @@ class WerScorer(Scorer):
         return [heard[index] for index in range(len(samples))]
 
     def score(self, case: Case, clip: Measured | None, prompt: Measured | None) -> Row:
-        transcript = self._given.of_case(case.id) if self._given else clip and clip.value
-        assert isinstance(transcript, str)
+        transcript = self.transcript(case, clip)
         return {"hypothesis": transcript, **self._count(case, transcript)}
 
     def score_silence(self, case: Case, clip: Measured | None, prompt: Measured | None) -> Row:
         """Only upstream's rules credit what a recogniser invents for silence, and none credit a given transcript."""
         values = self.score(case, clip, prompt)
-        says_nothing = self._given or self._language(self.question(case)).rules.silence_says_nothing
+        says_nothing = self._were_given or self._language(self.question(case)).rules.silence_says_nothing
         return values | self._count(case, "") if says_nothing else values
 
     def floor(self, case: Case) -> Row:
@@ -135,7 +169,7 @@ class WerScorer(Scorer):
             "error_free_fraction": sum(row["wer"] == 0 for row in rows) / len(rows),
         }
 
-    def _language(self, lang: str | None) -> "_Language":
+    def _language(self, lang: str | None) -> Language:
         return self._languages[lang] if lang else next(iter(self._languages.values()))
 
     def _count(self, case: Case, transcript: str, **fixed: float) -> Row:
@@ -144,40 +178,6 @@ class WerScorer(Scorer):
         for lang in self._languages if self._mixed else ():
             values |= {f"{name}_{lang}": values[name] if lang == own else None for name in ("wer", "word_edits")}
         return values
-
-
-class _Language:
-    """How one language is heard and counted."""
-
-    def __init__(self, lang: str, config: WerOptions, run: ScorerOptions) -> None:
-        self.protocol = choose_protocol(config.protocol, lang, config.decoding, config.text_rules, config.aggregate)
-        self.rules = text_rules(self.protocol.text_rules, lang)
-        self._hearing = Hearing(
-            config.asr, lang, config.decoding, self.protocol.decoding, run.device, run.precision, run.plain
-        )
-
-    @cached_property
-    def recogniser(self) -> Recogniser:
-        """Opened late, since knowing its family may take a download."""
-        return open_recogniser(self._hearing)
-
-    def compare(self, text: str, transcript: str) -> Row:
-        target, heard = self.rules.tokens(text), self.rules.hypothesis_tokens(transcript)
-        words, characters = count_edits(target, heard), count_edits("".join(target), "".join(heard))
-        return {
-            "words": words.length,
-            "word_edits": words.total,
-            "word_substitutions": words.substitutions,
-            "word_deletions": words.deletions,
-            "word_insertions": words.insertions,
-            "wer": words.rate,
-            "chars": characters.length,
-            "char_edits": characters.total,
-            "cer": characters.rate,
-            "text_normalized": " ".join(target),
-            "hypothesis_normalized": " ".join(heard),
-            "flags": ["runaway"] if words.insertions >= max(_RUNAWAY_INSERTIONS, words.length) else [],
-        }
 
 
 def _by_language(values: Mapping[str, str]) -> str:

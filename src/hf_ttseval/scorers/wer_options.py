@@ -29,6 +29,9 @@ class WerOptions(Options):
     decoding: str | None = _of_protocol(f"How Whisper runs, in place of the protocol's: {', '.join(DECODINGS)}.")
     text_rules: PathLike | None = _of_protocol("Text rules in place of the protocol's.", flag="NAME|FILE")
     aggregate: Literal["pooled", "mean"] | None = _of_protocol("pooled or mean, in place of the protocol's.")
+    drop_tags: bool = option(
+        False, "Take tags such as [S1], <laugh> and SSML out of both texts.", signed=False, flag="", role="protocol"
+    )
     transcripts: PathLike | Mapping[Any, Any] | None = option(
         None, "Another recogniser's output, in place of --asr.", signed=False, flag="FILE", role="input"
     )

@@ -1,7 +1,6 @@
 """Where the faults of the upstream text rules change a count."""
 
-import re
-
+from hf_ttseval.text.tags import without_tags
 from hf_ttseval.text.upstream import to_simplified
 
 TAGS = (
@@ -12,11 +11,10 @@ TRADITIONAL = (
     "Targets are in traditional Chinese, and these text rules simplify the transcript alone, so right characters "
     "count as errors. Use --protocol spoken."
 )
-_TAG = re.compile(r"\[[^\W\d][\w :-]{0,30}\]|<[/|]?[^\W\d][^<>]{0,200}>")
 
 
 def tags(target: str) -> str | None:
-    return TAGS if _TAG.search(target) else None
+    return TAGS if without_tags(target).split() != target.split() else None
 
 
 def traditional_or_tags(target: str) -> str | None:

@@ -117,7 +117,9 @@ class Lattice:
                     paths.append((start, edge.end, longer, loose or edge.loose))
         return Lattice(sorted([*self.edges, *added], key=lambda edge: edge.start), self.last) if added else self
 
-    def _add(self, reading: Reading, open_ends: list[Edge], loose: bool, words: Callable[[str], Sequence[str]]) -> list[Edge]:
+    def _add(
+        self, reading: Reading, open_ends: list[Edge], loose: bool, words: Callable[[str], Sequence[str]]
+    ) -> list[Edge]:
         """Returns the edges that still lack an end."""
         if isinstance(reading, str):
             for word in words(reading):

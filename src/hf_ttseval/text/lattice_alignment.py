@@ -15,7 +15,7 @@ from hf_ttseval.text.lattice import Edge, Lattice
 Place = tuple[int, int]
 
 #: Two lattices with more pairs of nodes than this are aligned in overlapping windows, so that the cost stays linear.
-EXACT_PAIRS = 250_000
+EXACT_PAIRS = 1_000_000
 _WINDOW_NODES = 260
 # Among alignments with the fewest edits, the one with the fewest steps is taken.
 _STEP = 1e-6
@@ -84,7 +84,9 @@ def _passed_by_all(lattice: Lattice, usual: list[Edge]) -> list[int]:
 
 
 def _as_array(edges: list[Edge], numbers: dict[str, int]) -> np.ndarray:
-    rows = [(edge.start, edge.end, numbers.setdefault(edge.word, len(numbers)), edge.loose, edge.joined) for edge in edges]
+    rows = [
+        (edge.start, edge.end, numbers.setdefault(edge.word, len(numbers)), edge.loose, edge.joined) for edge in edges
+    ]
     return np.array(rows, dtype=np.int32).reshape(-1, 5)
 
 
@@ -103,7 +105,9 @@ def _shortest(ours: np.ndarray, theirs: np.ndarray, start: Place, end: Place) ->
     kept = [[array[allowed] for array in rest] for allowed, *rest in (np.broadcast_arrays(*move) for move in moves)]
     sources, targets, costs = (np.concatenate(arrays) for arrays in zip(*kept, strict=True))
     size = height * width
-    _, before = dijkstra(csr_matrix((costs + _STEP, (sources, targets)), (size, size)), indices=0, return_predecessors=True)
+    _, before = dijkstra(
+        csr_matrix((costs + _STEP, (sources, targets)), (size, size)), indices=0, return_predecessors=True
+    )
     backwards = [size - 1]
     while backwards[-1]:
         backwards.append(int(before[backwards[-1]]))

@@ -1,15 +1,18 @@
 """The named text rules, and which of them suit a language."""
 
+import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 from hf_ttseval.errors import InputError, unknown_name
 from hf_ttseval.files import PathLike, expand_home, read_json, sha256_json
-from hf_ttseval.text import cautions, upstream
+from hf_ttseval.text import cautions, tables, upstream
+from hf_ttseval.text.edits import Compared, compare_tokens
 from hf_ttseval.text.english import R1_RULES_FILE, RULES_FILE, EnglishRules
 from hf_ttseval.text.folds import fold_versions
+from hf_ttseval.text.tags import without_tags
 from hf_ttseval.text.unicode import folded_characters, folded_words, unicode_characters, unicode_words
 
 RULE_NAMES = (
@@ -18,6 +21,7 @@ RULE_NAMES = (
     "f5-tts",
     "zipvoice-hubert",
     "unicode",
+    "spoken",
     "en-v2-r1",
     "en-v2-r2",
     "unicode-r1",
@@ -41,15 +45,53 @@ class TextRules:
     needs_words: bool = False
     versions: str = ""
     caution: Callable[[str], str | None] = lambda target: None
+    #: For rules under which a text has several readings, in place of comparing `tokens`.
+    compare_readings: Callable[[str, str], Compared] | None = None
+    drops_tags: bool = False
 
     def hypothesis_tokens(self, transcript: str) -> list[str]:
         return self.tokens(upstream.to_simplified(transcript) if self.simplifies else transcript)
+
+    def compare(self, text: str, transcript: str) -> Compared:
+        if self.compare_readings:
+            return self.compare_readings(text, transcript)
+        if self.drops_tags:
+            transcript = without_tags(transcript)
+        return compare_tokens(self.tokens(text), self.hypothesis_tokens(transcript))
+
+    def dropping_tags(self) -> "TextRules":
+        if self.compare_readings:  # which drop them already
+            return self
+        return replace(
+            self,
+            tokens=lambda text: self.tokens(without_tags(text)),
+            caution=lambda text: self.caution(without_tags(text)),
+            versions=",".join(filter(None, [self.versions, f"tags-{tables.digest('tags')}"])),
+            drops_tags=True,
+        )
+
+
+def rules_family(label: str) -> str | None:
+    """The name under which today's revision of some rules is found, from their label in a signature."""
+    family = re.sub(r"(-characters|-zh-opencc)?(-r\d+)?$", "", label)
+    return family if family in RULE_NAMES else None
 
 
 def text_rules(name: PathLike = "en-v2", lang: str = "en") -> TextRules:
     """The rules called `name` for the language `lang`, or those of a JSON file shaped like en-v2's."""
     unspaced = lang in UNSPACED_LANGUAGES
     label = "unicode-characters" if unspaced else "unicode"
+    if name == "spoken":
+        from hf_ttseval.text.spoken.rules import SpokenRules  # its patterns take a moment to compile
+
+        spoken = SpokenRules(lang)
+        return TextRules(
+            "spoken-r1",
+            spoken.tokens,
+            silence_says_nothing=True,
+            versions=spoken.versions,
+            compare_readings=spoken.compare,
+        )
     if name == "unicode-r1":
         return TextRules(label, unicode_characters if unspaced else unicode_words, silence_says_nothing=True)
     if name in ("unicode", "unicode-r2"):
@@ -75,7 +117,7 @@ def text_rules(name: PathLike = "en-v2", lang: str = "en") -> TextRules:
         ),
     }
     if (name, lang) not in by_language:
-        raise InputError(f"The {name} text rules do not cover the language '{lang}'. Use --protocol unicode.")
+        raise InputError(f"The {name} text rules do not cover the language '{lang}'. Use --protocol spoken or unicode.")
     return by_language[str(name), lang]()
 
 

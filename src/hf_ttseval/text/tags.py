@@ -16,7 +16,9 @@ def without_tags(text: str) -> str:
     """Other words in brackets stay, since they are read aloud."""
     bare, marks = _ANGLED.subn(" ", _SUBSTITUTE.sub(r"\2", text))
     bare = _BRACKETED.sub(lambda match: " " if _is_tag(match[match.lastindex or 0]) else match[0], bare)
-    return _TURN.sub(" ", html.unescape(bare) if marks else bare)
+    bare = _TURN.sub(" ", html.unescape(bare) if marks else bare)
+    # Upstream's Chinese rules would take a tab or two spaces for a token.
+    return text if bare == text else " ".join(bare.split())
 
 
 def _is_tag(inside: str) -> bool:
@@ -24,4 +26,6 @@ def _is_tag(inside: str) -> bool:
     if re.fullmatch(_SPEAKER, inside.strip(), re.IGNORECASE):
         return True
     sounds = [word in known["sounds"] for word in words]
-    return any(sounds) and all(sound or word in known["beside_a_sound"] for sound, word in zip(sounds, words, strict=True))
+    return any(sounds) and all(
+        sound or word in known["beside_a_sound"] for sound, word in zip(sounds, words, strict=True)
+    )

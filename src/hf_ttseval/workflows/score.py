@@ -6,12 +6,13 @@ from collections.abc import Mapping
 from typing import Any
 
 from hf_ttseval.errors import InputError
-from hf_ttseval.files import PathLike
+from hf_ttseval.files import PathLike, expand_home
 from hf_ttseval.lists.case import CaseList
 from hf_ttseval.lists.load import ListSource, load_folder, load_list
 from hf_ttseval.progress import Progress, no_progress
+from hf_ttseval.runs.destination import IDENTITY, measurements_for, refuse_other_run
 from hf_ttseval.runs.folder import Run
-from hf_ttseval.runs.own_files import REPORT
+from hf_ttseval.runs.own_files import REPORT, refuse_foreign_files
 from hf_ttseval.runs.ray_cluster import choose_measurer
 from hf_ttseval.runs.runner import run_list
 from hf_ttseval.runs.sources import AudioSource
@@ -121,6 +122,16 @@ def _defaults_for(cases: CaseList) -> Metrics:
     left_out = [name for name, kind in kinds.items() if kind.needs_prompt]
     logger.warning("The clips have no prompts, so %s is left out.", ", ".join(left_out))
     return [name for name in kinds if name not in left_out]
+
+
+def save_with_report(run: Run, out: PathLike, overwrite: bool) -> Run:
+    """Save a run that was made from others."""
+    refuse_foreign_files(folder := expand_home(out), report=True)
+    with measurements_for(folder, cache=True):
+        if not overwrite:
+            refuse_other_run(folder, {key: run.summary.get(key) for key in IDENTITY}, run.rows)
+        saved = run.save(folder)
+    return add_report(saved)
 
 
 def add_report(run: Run, cache: bool = True) -> Run:

@@ -85,6 +85,11 @@ def validate(
         open_list = partial(_open, audio_root=audio_root, sources=choose_sources(sources), limit=limit)
         unchosen = {gate.name: (gate, pending[gate.name]) for gate in defined if gate not in chosen}
         kept = still_standing(earlier, unchosen, partial(open_list, prompts=True))
+        for result in earlier.gates:
+            if result.folder and result.name in unchosen.keys() - kept.keys():
+                pending[result.name] = replace(
+                    pending[result.name], reason="it or its list has changed since it was run"
+                )
         session = _Session(
             base,
             open_list,

@@ -44,9 +44,16 @@ def numeric_date(match: Match) -> Reading | None:
         return None
     has_the = word_before(match).lower() == "the"
     named = [each for month, day in orders for each in _date(_MONTHS[month - 1], [day], False, has_the, True)]
-    years = year_of(year) if len(year) == 4 else either(numbers.digit_group(year), *(year_of(c + year) for c in ("19", "20")))
+    years = (
+        year_of(year)
+        if len(year) == 4
+        else either(numbers.digit_group(year), *(year_of(c + year) for c in ("19", "20")))
+    )
     said = optional({"/": "slash", "-": "dash", ".": "dot"}[mark])
-    parts = [year_of(part) if len(part) == 4 else either(numbers.small(int(part)), numbers.whole(part)) for part in (first, second, third)]
+    parts = [
+        year_of(part) if len(part) == 4 else either(numbers.small(int(part)), numbers.whole(part))
+        for part in (first, second, third)
+    ]
     return either((either(*named), years), Loose((parts[0], said, parts[1], said, parts[2])))
 
 
@@ -67,10 +74,16 @@ def clock(match: Match) -> Reading | None:
         spans = [(numbers.small(count), unit + "s" * (count != 1)) for count, unit in parts]
         seconds = either(_minutes(int(match["second"])), (optional("and"), spans[2]))
         return either((numbers.small(hour), _minutes(minute), seconds, half), (*spans[:2], optional("and"), spans[2]))
-    ways = [(_on_the_dial(hour, minute, bool(match["minute"])), half)]
+    ways: list[Reading] = [(_on_the_dial(hour, minute, bool(match["minute"])), half)]
     if not match["half"]:
         spoken_hour = numbers.whole(match["hour"])
-        ways.append((spoken_hour, _minutes(minute) if minute else "hundred", optional("hours") if hour > 12 or not minute else ""))
+        ways.append(
+            (
+                spoken_hour,
+                _minutes(minute) if minute else "hundred",
+                optional("hours") if hour > 12 or not minute else "",
+            )
+        )
         if hour > 12 or match["hour"].startswith("0"):
             in_words = either("", *table("calendar")["halves_of_the_day"]["p" if 12 <= hour < 24 else "a"])
             ways.append((Loose(_on_the_dial(hour % 12 or 12, minute)), in_words))
@@ -78,7 +91,9 @@ def clock(match: Match) -> Reading | None:
             ways.append((Loose((numbers.small(hour), either("to", "minutes", "verse"), numbers.small(minute))), ""))
     is_twelve = not minute and hour in (0, 12, 24)
     at_night = hour != 12 or (match["half"] or "").lower() == "a"
-    return either(*ways, (optional("twelve"), "midnight" if at_night else either("noon", "midday")) if is_twelve else None)
+    return either(
+        *ways, (optional("twelve"), "midnight" if at_night else either("noon", "midday")) if is_twelve else None
+    )
 
 
 def dotted_clock(match: Match) -> Reading | None:
@@ -108,9 +123,15 @@ def _on_the_dial(hour: int, minute: int, has_minutes: bool = True) -> Reading:
     if not 1 <= hour <= 12:
         return (this, _minutes(minute))
     gap = min(minute, 60 - minute)
-    span = {15: (optional("a"), "quarter"), 30: "half"}.get(gap)
-    span = either(span, (numbers.small(gap), optional("minutes") if gap % 5 == 0 else either("minutes", "minute")))
-    relative = (span, either("past", "after"), this) if minute <= 30 else (span, either("to", "till", "of", "before"), following)
+    named: dict[int, Reading] = {15: (optional("a"), "quarter"), 30: "half"}
+    span = either(
+        named.get(gap), (numbers.small(gap), optional("minutes") if gap % 5 == 0 else either("minutes", "minute"))
+    )
+    relative = (
+        (span, either("past", "after"), this)
+        if minute <= 30
+        else (span, either("to", "till", "of", "before"), following)
+    )
     return either((this, _minutes(minute)), relative)
 
 

@@ -36,6 +36,11 @@ def follows(match: Match, kind: str) -> bool:
     return word_before(match).lower() in table("context")[kind]
 
 
+def may_be_bare(match: Match) -> bool:
+    """Whether "one" may go before "hundred", as after "the" or a possessive."""
+    return follows(match, "before_a_bare_hundred") or word_before(match).endswith("'s")
+
+
 def describes_a_noun(match: Match) -> bool:
     """As in "a 12 km run", where the unit may be singular."""
     return word_after(match).lower() not in ("", *table("context")["function_words"])

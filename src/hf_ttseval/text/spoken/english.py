@@ -6,13 +6,24 @@ from collections.abc import Callable
 
 from hf_ttseval.text.lattice import Loose, Reading, either, optional
 from hf_ttseval.text.spoken import calendar, numbers, quantities, words
-from hf_ttseval.text.spoken.context import AMOUNT, NUMBER, Match, counts_things, follows, text_after, text_before
+from hf_ttseval.text.spoken.context import (
+    AMOUNT,
+    NUMBER,
+    Match,
+    counts_things,
+    follows,
+    may_be_bare,
+    text_after,
+    text_before,
+)
 from hf_ttseval.text.tables import table
 
 Kind = tuple[re.Pattern[str], Callable[[Match], Reading | None]]
 
 _KEPT_AS_WRITTEN = re.compile("([¼-¾⅐-⅞²³¹⁰-⁻″µ№]+)")
-_ONE_FORM = str.maketrans({**dict.fromkeys("‘’ʼ´`", "'"), **dict.fromkeys("‐‑‒", "-"), "º": "°", "\u00ad": None, "\u200d": None})
+_ONE_FORM = str.maketrans(
+    {**dict.fromkeys("‘’ʼ´`", "'"), **dict.fromkeys("‐‑‒", "-"), "º": "°", "\u00ad": None, "\u200d": None}
+)
 
 
 def read_english(text: str) -> Reading:
@@ -33,7 +44,7 @@ def read_english(text: str) -> Reading:
 
 def _number(match: Match) -> Reading:
     written = match[0]
-    bare = follows(match, "before_a_bare_hundred")
+    bare = may_be_bare(match)
     if not written.isdecimal():
         return numbers.amount(written, bare)
     if written == "0":
@@ -42,7 +53,11 @@ def _number(match: Match) -> Reading:
         return numbers.digit_group(written)
     among_digits = re.search(r"[\d+(][ )]*$", text_before(match)) or re.match(r"[ )]+\d", text_after(match))
     ways = [numbers.whole(written, bare)]
-    if len(written) == 4 and 1000 < int(written) < 2100 and not (int(written) % 100 and counts_things(match) and int(written) < 1500):
+    if (
+        len(written) == 4
+        and 1000 < int(written) < 2100
+        and not (int(written) % 100 and counts_things(match) and int(written) < 1500)
+    ):
         ways.insert(0, numbers.in_pairs(written))
     if not counts_things(match) and (len(written) > 2 or among_digits or follows(match, "before_a_label")):
         ways.append(Loose(numbers.digit_group(written)))
@@ -52,7 +67,9 @@ def _number(match: Match) -> Reading:
 def _chain(match: Match) -> Reading | None:
     """A telephone number, a code or a version. Two parts are a range, unless they are shaped like a local number."""
     groups, mark = re.split("[.-]", match[0]), match[1]
-    if len(groups) == 2 and (mark == "." or not (groups[0][0] == "0" or [*map(len, groups)] in ([3, 4], [5, 4], [4, 6]))):
+    if len(groups) == 2 and (
+        mark == "." or not (groups[0][0] == "0" or [*map(len, groups)] in ([3, 4], [5, 4], [4, 6]))
+    ):
         return None
     said = either("point", "dot", "" if len(groups[-1]) == 4 else None) if mark == "." else optional(Loose("dash"))
     parts = [either(numbers.digit_group(group), numbers.whole(group)) for group in groups]
@@ -62,7 +79,7 @@ def _chain(match: Match) -> Reading | None:
 
 def _ordinal(match: Match) -> Reading | None:
     number = match[1].replace(",", "")
-    return numbers.ordinal(int(number), follows(match, "before_a_bare_hundred")) if len(number) <= 15 else None
+    return numbers.ordinal(int(number), may_be_bare(match)) if len(number) <= 15 else None
 
 
 def _symbol(kind: str) -> Callable[[Match], Reading | None]:
@@ -76,7 +93,9 @@ def _symbol(kind: str) -> Callable[[Match], Reading | None]:
 def _other_sign(match: Match) -> Reading | None:
     """A currency or a mathematical sign without a name still differs from another one."""
     if currency := table("currencies")["names"].get(match[0]):
-        return either(*(form for name in currency["main"] for form in (name.split("/") if "/" in name else [name, f"{name}s"])))
+        return either(
+            *(form for name in currency["main"] for form in (name.split("/") if "/" in name else [name, f"{name}s"]))
+        )
     return match[0] if unicodedata.category(match[0]) in ("Sc", "Sm", "No", "Nl") and match[0] not in "~|" else None
 
 

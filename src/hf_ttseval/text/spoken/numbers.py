@@ -36,7 +36,9 @@ def cardinal(number: int, bare: bool = False) -> Reading:
             if group >= 100:
                 parts.append(_hundreds(one if not place and group < 200 else small(group // 100), group % 100))
             else:
-                parts.append((optional("and") if place and not scale else "", one if not place and group == 1 else small(group)))
+                parts.append(
+                    (optional("and") if place and not scale else "", one if not place and group == 1 else small(group))
+                )
             parts.append(scale)
     in_hundreds = 1100 <= number <= 9999 and number // 100 % 10
     return either(tuple(parts), _hundreds(small(number // 100), number % 100) if in_hundreds else None)
@@ -76,9 +78,16 @@ def digit_group(written: str) -> Reading:
         return digits(written)
     odd = len(written) % 2
     pairs = [written[start : start + 2] for start in range(odd, len(written), 2)]
-    paired = (digits(written[:odd]), *(either(None if pair[0] == "0" else small(int(pair)), digits(pair)) for pair in pairs))
+    paired = (
+        digits(written[:odd]),
+        *(either(None if pair[0] == "0" else small(int(pair)), digits(pair)) for pair in pairs),
+    )
     round_end = re.fullmatch(r"(0?)([1-9]\d?)(000?)", written)
-    rounded = round_end and (digits(round_end[1]), small(int(round_end[2])), "hundred" if round_end[3] == "00" else "thousand")
+    rounded = round_end and (
+        digits(round_end[1]),
+        small(int(round_end[2])),
+        "hundred" if round_end[3] == "00" else "thousand",
+    )
     return either(digits(written), paired if pairs else None, rounded or None)
 
 

@@ -1,4 +1,4 @@
-"""Reading languages other than English. Numbers are spelled by the Unicode CLDR's rules, in every form that they have."""
+"""Reading languages other than English. Numbers are spelled by the Unicode CLDR's rules, in all their forms."""
 
 import re
 import unicodedata
@@ -14,7 +14,9 @@ from hf_ttseval.text.lattice import Loose, Reading, either
 from hf_ttseval.text.tables import table
 
 # Thai, Lao, Tibetan, Myanmar, Khmer, kana and Han are written without spaces.
-_BY_CHARACTER = re.compile("[\u0e00-\u109f\u1780-\u17ff\u3005-\u3007\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\U00020000-\U000323af]")
+_BY_CHARACTER = re.compile(
+    "[\u0e00-\u109f\u1780-\u17ff\u3005-\u3007\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\U00020000-\U000323af]"
+)
 _CLDR_CODES = {"nb": "no", "tl": "fil"}
 _LONGEST_CARDINAL = 15
 
@@ -57,7 +59,9 @@ class OtherLanguage:
             number = (_beside_seven(self.lang, "-7") or "−", number)
         if not (symbol := (match["before"] or match["after"] or "").strip()):
             return number
-        around = [name.partition("_") if "_" in name else ("", "", name) for name in self._symbols.get(symbol, [symbol])]
+        around = [
+            name.partition("_") if "_" in name else ("", "", name) for name in self._symbols.get(symbol, [symbol])
+        ]
         return (either(*(before for before, _, _ in around)), number, either(*(after for _, _, after in around)))
 
     def _whole(self, written: str, mark: str | None = None, is_plain: bool = False) -> Reading:
@@ -109,8 +113,12 @@ def _beside_seven(lang: str, number: str) -> str:
 def _tokens(reading: str, lang: str) -> list[str]:
     tokens: list[str] = []
     for kind, characters in groupby(fold_script(reading, lang).replace("'", ""), _kind):
-        tokens += ["".join(characters)] if kind == "word" else characters if kind == "alone" else []
-    return tokens
+        run = "".join(characters)
+        tokens += [run] if kind == "word" else run if kind == "alone" else []
+    known = table("other_languages")["optional_dots"].get(lang)
+    return (
+        [each if each in known["kept_in"] else each.replace(*known["letter"]) for each in tokens] if known else tokens
+    )
 
 
 def _kind(character: str) -> str:

@@ -6,8 +6,16 @@ from collections.abc import Iterable
 
 from hf_ttseval.text.lattice import Loose, Reading, either, optional
 from hf_ttseval.text.spoken import numbers
-from hf_ttseval.text.spoken.context import AMOUNT, DASH, NUMBER, Match, describes_a_noun, follows, opens_a_range
-from hf_ttseval.text.spoken.context import text_before
+from hf_ttseval.text.spoken.context import (
+    AMOUNT,
+    DASH,
+    NUMBER,
+    Match,
+    describes_a_noun,
+    may_be_bare,
+    opens_a_range,
+    text_before,
+)
 from hf_ttseval.text.tables import table
 
 
@@ -19,27 +27,28 @@ _CURRENCY = _any_of(table("currencies")["names"])
 _SCALE = rf"(?:[ -]?(?P<scale>(?i:{_any_of(table('currencies')['scales'])}))(?![\w']))?"
 _UNIT = rf"(?i:{_any_of(table('units')['names'])})"
 _VULGAR = "[¼-¾⅐-⅞]"
-_FRACTION = rf"(?:(?P<whole>\d{{1,9}})(?: ?(?={_VULGAR})|[ -](?=\d+/)))?(?P<part>{_VULGAR}|\d{{1,4}}[/⁄]\d{{1,4}}(?![\d/]))"
-
-MONEY_AFTER_SIGN = (
-    rf"(?P<sign>{_CURRENCY})\.? ?(?P<amount>{AMOUNT})(?:{DASH}(?P<upper>{AMOUNT})(?![\d%]))?{_SCALE}"
+_FRACTION = (
+    rf"(?:(?P<whole>\d{{1,9}})(?: ?(?={_VULGAR})|[ -](?=\d+/)))?(?P<part>{_VULGAR}|\d{{1,4}}[/⁄]\d{{1,4}}(?![\d/]))"
 )
+
+MONEY_AFTER_SIGN = rf"(?P<sign>{_CURRENCY})\.? ?(?P<amount>{AMOUNT})(?:{DASH}(?P<upper>{AMOUNT})(?![\d%]))?{_SCALE}"
 MONEY_BEFORE_SIGN = rf"(?P<amount>{AMOUNT}){_SCALE} ?(?P<sign>{_CURRENCY})(?![\w.]\w|\w| \d)"
 MEASURE = (
-    rf"(?:{_FRACTION}|(?P<amount>{AMOUNT}))(?P<gap>[ -]?)(?:(?P<prefix>sq|cu)\.? ?)?(?P<unit>{_UNIT})"
+    rf"(?:{_FRACTION}|(?P<amount>{AMOUNT}))(?P<gap>[ -]?)(?:(?P<prefix>sq|cu(?=[. ]))\.? ?)?(?P<unit>{_UNIT})"
     rf"(?P<power>[²³]|(?<=m)[23])?(?:/(?P<per>{_UNIT}))?(?![^\W\d_]|'\w|\.[a-z]\.)"
 )
 HEIGHT = r"""(\d{1,3})['′] ?(\d{1,2})(?:"|″|''|”)?(?!\w)"""
 INCHES = rf"""({AMOUNT})["”](?= [a-z])"""
 FRACTION = _FRACTION
-RANGE = rf"(?:(?<=[\d%°])|(?<=\d[ap]m)|(?<=\d [ap]m)|(?<=\.m\.)|(?<=\d(?:st|nd|rd|th))|(?<=\d[kKmM]))( ?){DASH}\1(?=[$£€¥]?\d)"
+_AFTER_A_NUMBER = r"(?:(?<=[\d%°])|(?<=\d[ap]m)|(?<=\d [ap]m)|(?<=\.m\.)|(?<=\d(?:st|nd|rd|th))|(?<=\d[kKmM]))"
+RANGE = rf"{_AFTER_A_NUMBER}( ?){DASH}\1(?=[$£€¥]?\d)"
 POWER = r"(?<=[\w)])[⁻]?[⁰¹²³⁴-⁹]+"
 
 
 def money(match: Match) -> Reading:
     currency, upper = table("currencies")["names"][match["sign"]], match.groupdict().get("upper")
     written, scale = upper or match["amount"], match["scale"]
-    bare = follows(match, "before_a_bare_hundred")
+    bare = may_be_bare(match)
     lower = (numbers.amount(match["amount"], bare), either("to", "and")) if upper else ""
     name = _named(currency["main"], written == "1" and not scale and not upper, match)
     if match["sign"].isalpha():
@@ -68,16 +77,20 @@ def measure(match: Match) -> Reading | None:
     apart = match["gap"] == " " and not match["per"] and spelled in units["only_when_attached"]
     if not names or (match["per"] and not per) or (apart and not _is_unit_all_the_same(match)):
         return None
-    count = fraction(match) if match["part"] else _count(match["amount"], follows(match, "before_a_bare_hundred"))
+    count = fraction(match) if match["part"] else _count(match["amount"], may_be_bare(match))
     at_most_one = not match["whole"] if match["part"] else match["amount"] == "1"
     name = _named(names, at_most_one, match)
+    if match["amount"] in ("0.5", ".5") and not (match["prefix"] or match["power"] or per):
+        return either((count, name), ("half", either("a", "an"), _named(names, True, match)))
     if power := units["powers"].get(match["prefix"] or match["power"]):
         name = either((power[0], name), (name, power[1]))
     if per:
         name = (name, either("per", "a", "an"), _named(per, True, match))
     if letters := spelled.isalpha() and not power and spelled + (match["per"] or ""):
         # It may be no unit at all, as in seat 12A or the number 221 B.
-        label = numbers.digit_group(match["amount"]) if (match["amount"] or "").isdecimal() and len(letters) == 1 else None
+        label = (
+            numbers.digit_group(match["amount"]) if (match["amount"] or "").isdecimal() and len(letters) == 1 else None
+        )
         return either((count, name), (either(count, label and Loose(label)), Loose(either(letters, " ".join(letters)))))
     return (count, optional(name) if opens_a_range(match) else name)
 
@@ -119,7 +132,13 @@ def range_dash(match: Match) -> Reading:
     is_score = before and after and len(before[0]) <= 2 and int(after[0].replace(",", "")) <= int(before[0])
     between = re.search(r"(?i)\bbetween\b[^,;]*$", text_before(match))
     return either(
-        "to", "through", "until", "till", "and" if between else None, "minus" if match[1] else None, "" if is_score else None
+        "to",
+        "through",
+        "until",
+        "till",
+        "and" if between else None,
+        "minus" if match[1] else None,
+        "" if is_score else None,
     )
 
 

@@ -67,7 +67,9 @@ def roman(match: Match) -> Reading | None:
     ):
         return None
     values = [_ROMAN_VALUES[letter] for letter in written]
-    number = sum(-value if value < following else value for value, following in zip(values, [*values[1:], 0], strict=True))
+    number = sum(
+        -value if value < following else value for value, following in zip(values, [*values[1:], 0], strict=True)
+    )
     ways = [year_of(str(number)) if number > 1000 else numbers.cardinal(number)]
     if not counted:
         ways.append(("the" if after_a_name else "", numbers.ordinal(number)))
@@ -81,9 +83,19 @@ def _with_s(reading: Reading) -> Reading:
 
 def address(match: Match) -> Reading:
     names = table("symbols")["in_an_address"]
-    scheme = match["scheme"] and optional((_spelled_or_said(match["scheme"][:-3]), "colon", either("slash slash", "double slash", "forward slash forward slash")))
+    scheme = match["scheme"] and optional(
+        (
+            _spelled_or_said(match["scheme"][:-3]),
+            "colon",
+            either("slash slash", "double slash", "forward slash forward slash"),
+        )
+    )
     parts = [
-        either(*names[part]) if part in names else _number_in_an_address(part) if part.isdecimal() else _spelled_or_said(part)
+        either(*names[part])
+        if part in names
+        else _number_in_an_address(part)
+        if part.isdecimal()
+        else _spelled_or_said(part)
         for part in re.findall(r"[^\W\d_]+|\d+|.", match["rest"].lower())
     ]
     return (scheme or "", *parts)
@@ -98,7 +110,10 @@ def may_join(parts: list[str]) -> bool:
         return True
     if parts[0] in context["never_open_a_compound"] or "+".join(parts) in context["not_compounds"]:
         return False
-    return all(len(part) > 2 or part in context["short_parts_of_compounds"] for part in parts) or len(parts[0]) == 1 < len(parts[1]) - 2
+    return (
+        all(len(part) > 2 or part in context["short_parts_of_compounds"] for part in parts)
+        or len(parts[0]) == 1 < len(parts[1]) - 2
+    )
 
 
 def _by_a_name(names: dict[str, list[str]], match: Match) -> list[str]:
@@ -108,7 +123,13 @@ def _by_a_name(names: dict[str, list[str]], match: Match) -> list[str]:
     comes_after = _is_name(before) or before[:1].isdigit()
     if not cased or (precedes and comes_after):
         return [*names["before"], *names["after"]]
-    return names["before"] if precedes else names["after"] if comes_after else names.get("alone", [*names["after"], *names["before"]])
+    return (
+        names["before"]
+        if precedes
+        else names["after"]
+        if comes_after
+        else names.get("alone", [*names["after"], *names["before"]])
+    )
 
 
 def _is_name(written: str) -> bool:

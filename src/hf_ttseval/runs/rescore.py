@@ -1,0 +1,109 @@
+"""Counting a run's stored transcripts again, under other text rules. It needs no audio and no model."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from hf_ttseval.errors import InputError
+from hf_ttseval.lists.case import Case
+from hf_ttseval.runs.folder import Run
+from hf_ttseval.runs.records import CaseResult
+from hf_ttseval.runs.summary import aggregate
+from hf_ttseval.scorers.instance import Instance, column_prefix, prefixed
+from hf_ttseval.scorers.options import ScorerOptions
+from hf_ttseval.scorers.wer_stored import StoredWer
+from hf_ttseval.signature import GIVEN, Signature
+from hf_ttseval.text.rules import rules_family
+
+_OF_THE_REVISION = ("text", "text_versions")
+
+
+def rescore_run(run: Run, options: Mapping[str, Any]) -> Run:
+    """With every scorer that stored transcripts. Without `options`, by today's revision of each one's own rules."""
+    names = [name for name, signature in run.signatures.items() if signature.name == StoredWer.name]
+    if not names:
+        raise InputError(f"{run.name} holds no transcripts. Score it with --metrics wer.")
+    for name in names:
+        run = _rescored(run, name, options)
+    return run
+
+
+def in_one_revision(runs: Sequence[Run]) -> tuple[list[Run], dict[int, str]]:
+    """The runs, counted again where they differ only in the revision of their text rules; and a note on each such."""
+    runs, notes = list(runs), {}
+    for name in runs[0].signatures if runs else ():
+        signatures = [run.signatures.get(name) for run in runs]
+        revisions = {_revision(each) for each in signatures if each}
+        families = {str(unrevised(each).without([GIVEN])) for each in signatures if each}
+        if len(revisions) > 1 and len(families) == 1 and runs[0].signatures[name].name == StoredWer.name:
+            for index, before in enumerate(signatures):
+                if before and _revision((again := _rescored(runs[index], name, {})).signatures[name]) != _revision(
+                    before
+                ):
+                    runs[index], now = again, again.signatures[name].fields["text"]
+                    notes[index] = f"was scored under {before.fields['text']}, and is counted again under today's {now}"
+    return runs, notes
+
+
+def unrevised(signature: Signature) -> Signature:
+    """What stays the same when text rules are corrected."""
+    if not (family := rules_family(signature.fields.get("text", ""))):
+        return signature
+    return Signature(signature.name, {**signature.without(["text_versions"]).fields, "text": family})
+
+
+def _revision(signature: Signature) -> tuple[str | None, ...]:
+    return tuple(map(signature.fields.get, _OF_THE_REVISION))
+
+
+def _own_options(signature: Signature) -> dict[str, Any]:
+    fields = signature.fields
+    if "=" in fields["text"]:  # each language of a mixed list had its default
+        return {"drop_tags": "tags" in fields}
+    if not (family := rules_family(fields["text"])):
+        raise InputError(f"The run was scored by a rules file ({fields['text']}). Name --text-rules or --protocol.")
+    protocol = None if fields["protocol"] == "custom" else fields["protocol"]
+    return {"protocol": protocol, "text_rules": family, "aggregate": fields["aggregate"], "drop_tags": "tags" in fields}
+
+
+def _rescored(run: Run, name: str, options: Mapping[str, Any]) -> Run:
+    stored, prefix = run.signatures[name], column_prefix(name, StoredWer.name)
+    if not all(isinstance(row.get(f"{prefix}hypothesis"), str) for row in run.rows):
+        raise InputError(f"{run.name} has lost some of its transcripts. Score it again.")
+    chosen = {key: value for key, value in options.items() if value}
+    if not chosen.keys() & {"protocol", "text_rules"}:
+        chosen = _own_options(stored) | chosen
+    transcripts = {row.id: row[f"{prefix}hypothesis"] for row in run.rows}
+    scorer = StoredWer(ScorerOptions(lang=stored.fields["lang"], scorer_options=chosen), stored, transcripts)
+    rows = [_row(row, scorer, prefix) for row in run.rows]
+
+    own = Instance(name, scorer).metrics()
+    signature = scorer.signature
+    if not options and stored.fields["protocol"] == "custom":
+        signature = Signature(signature.name, {**signature.fields, "protocol": "custom"})
+    figures = aggregate(rows, own, {name: StoredWer})
+    summary = {
+        **run.summary,
+        **figures,
+        **prefixed(prefix, scorer.settings()),
+        f"{prefix}protocol": signature.fields["protocol"],
+        "format": max(run["format"], figures["format"]),
+        "nulls": {**(run.summary.nulls or {}), **figures["nulls"]},
+        "intervals": {**(run.summary.intervals or {}), **figures["intervals"]},
+        "metrics": {**run.summary.metrics, **{metric.name: metric.to_dict() for metric in own}},
+        "signatures": {**(run.summary.signatures or {}), name: str(signature)},
+        "signature_fields": {**run.summary.signature_fields, name: dict(signature.fields)},
+    }
+    return Run(summary, rows, run.folder)
+
+
+def _row(row: CaseResult, scorer: StoredWer, prefix: str) -> CaseResult:
+    case = Case(row.id, row.text, lang=row.lang)
+    # A case that failed only in another scorer has its transcript.
+    failed = bool(row.error) and not row[f"{prefix}hypothesis"]
+    if not failed and (objection := scorer.objection(case)):
+        raise InputError(f"The case {row.id} cannot be counted again: {objection}.")
+    values = scorer.values(case, row.flags or [], failed)
+    flags = [flag for flag in row.flags or [] if flag != f"{prefix}runaway"] + [
+        prefix + each for each in values.pop("flags")
+    ]
+    return CaseResult({**row, **prefixed(prefix, values), "flags": flags})

@@ -1,0 +1,50 @@
+"""WER from the transcripts that a run has stored."""
+
+from collections.abc import Mapping, Sequence
+
+from hf_ttseval.lists.case import Case
+from hf_ttseval.recognisers.whisper.family import DECODINGS
+from hf_ttseval.scorers.base import Measured, Row
+from hf_ttseval.scorers.options import ScorerOptions
+from hf_ttseval.scorers.wer import COUNTING_FIELDS, WerScorer
+from hf_ttseval.scorers.wer_language import Language
+from hf_ttseval.signature import Signature
+
+
+class StoredWer(WerScorer):
+    """Counts by its options, and signs as having heard what the `stored` signature says. It opens no recogniser."""
+
+    def __init__(self, options: ScorerOptions, stored: Signature, transcripts: Mapping[str, str]) -> None:
+        super().__init__(options)
+        self.needs_audio = False
+        self._stored, self._transcripts = stored, transcripts
+        self._were_given = stored.fields.get("asr") == "transcripts"
+
+    def heard_by(self, language: Language) -> dict[str, str]:
+        fields = {key: _of_language(value, language.lang) for key, value in self._stored.fields.items()}
+        return {key: value for key, value in fields.items() if key not in COUNTING_FIELDS}
+
+    def protocol_name(self, language: Language) -> str:
+        """A protocol also says how Whisper decodes, which cannot be changed now."""
+        heard = self.heard_by(language)
+        found = (heard.get("decoding"), heard.get("resampler"), heard.get("window"))
+        whispers = {
+            name: (each.search, each.resampler, f"{each.window_seconds}s" if each.window_seconds else "whole")
+            for name, each in DECODINGS.items()
+        }
+        other_decoding = found in whispers.values() and found != whispers[language.protocol.decoding]
+        return "custom" if other_decoding else language.protocol.name
+
+    def transcript(self, case: Case, clip: Measured | None) -> str:
+        return self._transcripts[case.id]
+
+    def values(self, case: Case, flags: Sequence[str], failed: bool) -> Row:
+        if failed:
+            return self.floor(case)
+        return (self.score_silence if "silent" in flags else self.score)(case, None, None)
+
+
+def _of_language(value: str, lang: str) -> str:
+    """A field of a mixed list may read `de=...,en=...`."""
+    parts = dict(part.partition("=")[::2] for part in value.split(","))
+    return parts.get(lang) or value

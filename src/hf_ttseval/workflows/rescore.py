@@ -1,0 +1,41 @@
+"""`ttseval rescore` as a function."""
+
+import logging
+from dataclasses import replace
+from typing import Any
+
+from hf_ttseval.errors import unknown_name
+from hf_ttseval.files import PathLike
+from hf_ttseval.runs.folder import Run, load_run
+from hf_ttseval.runs.rescore import rescore_run
+from hf_ttseval.scorers.wer_options import WerOptions
+from hf_ttseval.workflows.score import save_with_report
+
+logger = logging.getLogger(__name__)
+
+
+def rescore(run: PathLike | Run, out: PathLike | None = None, *, overwrite: bool = False, **options: Any) -> Run:
+    """Apply other text rules to a run's stored transcripts, with no audio and no model. Other scores are kept.
+
+    Args:
+        run: A run, or its folder.
+        out: The run folder to write, with its report. Without it the run is only returned.
+        overwrite: Replace another run in `out`.
+        **options: `protocol`, `text_rules`, `aggregate` and `drop_tags`. With none, the run's own rules are applied
+            in today's revision.
+    """
+    known = [name for name in WerOptions.names("protocol") if name != "decoding"]
+    if unknown := [name for name, value in options.items() if name not in known and value]:
+        raise unknown_name("option", unknown[0], known)
+    again = replace(rescore_run(load_run(run), options), folder=None)
+    for signature in again.signatures.values():
+        if (
+            options.get("protocol")
+            and signature.fields.get("protocol") == "custom"
+            and not any(map(options.get, known[1:]))
+        ):
+            logger.warning(
+                "%s decodes in another way than this run did, so the result is signed protocol:custom.",
+                options["protocol"],
+            )
+    return again if out is None else save_with_report(again, out, overwrite)

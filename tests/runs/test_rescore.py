@@ -1,0 +1,113 @@
+import json
+
+import numpy as np
+import pytest
+from support.tones import tone
+
+import hf_ttseval
+from hf_ttseval import InputError, compare, load_run, rescore, score
+
+TEXTS = {
+    "money": "It costs six dollars and twenty cents.",
+    "sign": "It is -40 today.",
+    "tag": "[S1] Well <laugh> then.",
+}
+HEARD = {"money": "It costs $6.20.", "sign": "It is 40 today.", "tag": "Well then."}
+CLIPS = {name: (tone(0.5 * number), 16000) for number, name in enumerate(TEXTS, 1)}
+
+
+def hear(samples, language):
+    return list(HEARD.values())[len(samples) // 8000 - 1]
+
+
+def given(out=None, **options):
+    return score(list=TEXTS, out=out, **{"metrics": "wer", "transcripts": HEARD, **options})
+
+
+@pytest.mark.parametrize(
+    "options", [{"protocol": "spoken"}, {"protocol": "seed-tts-eval", "drop_tags": True}, {"aggregate": "mean"}]
+)
+def test_it_gives_what_scoring_by_those_rules_gives(options):
+    clips = {**CLIPS, "silent": (np.zeros(8000), 16000), "lost": None}
+    texts = {**TEXTS, "silent": TEXTS["money"], "lost": "Gone."}
+    common = {"metrics": "wer,two=wer,loudness", "asr": hear, "allow_failed": True}
+    again, fresh = rescore(score(clips, texts, **common), **options), score(clips, texts, **common, **options)
+    assert again.rows == fresh.rows and again.summary | {"created": None} == fresh.summary | {"created": None}
+
+
+def test_the_command_needs_only_the_run_folder(ttseval, tmp_path):
+    assert [row["word_edits"] for row in given(tmp_path / "run").rows] == [1, 1, 3]
+    assert "Nothing was saved" in ttseval("rescore", tmp_path / "run", "--protocol", "spoken").out
+    assert (
+        "holds another run"
+        in ttseval("rescore", tmp_path / "run", "--protocol", "spoken", "--out", tmp_path / "run").err
+    )
+    assert ttseval("rescore", tmp_path / "run", "--protocol", "spoken", "--out", tmp_path / "spoken").status == 0
+    money, sign, tag = load_run(tmp_path / "spoken").rows
+    assert (money["word_edits"], sign["word_edits"], tag["word_edits"]) == (0, 1, 0)
+    assert money["hypothesis_normalized"] == "it costs six dollars and twenty cents"
+    assert '"minus"' in (tmp_path / "spoken/report.html").read_text()
+
+
+def test_a_protocol_is_not_claimed_for_transcripts_that_were_decoded_otherwise(tmp_path, caplog):
+    given(tmp_path)
+    summary = json.loads((tmp_path / "summary.json").read_text())
+    summary["signature_fields"]["wer"] |= {"decoding": "greedy", "window": "whole", "resampler": "sinc"}
+    (tmp_path / "summary.json").write_text(json.dumps(summary))
+    assert rescore(tmp_path, protocol="spoken")["protocol"] == "spoken" and "custom" not in caplog.text
+    assert rescore(tmp_path, protocol="f5-tts")["protocol"] == "custom" and "signed protocol:custom" in caplog.text
+
+
+def test_a_run_of_an_older_revision_is_counted_again_where_it_meets_a_new_one(tmp_path):
+    old, new = given(tmp_path, text_rules="en-v2-r1"), given()
+    assert old["wer"] < new["wer"] and old["protocol"] == "en-v2"
+    found = compare(old, new)
+    assert (
+        found["wer"].difference == 0
+        and "under en-v2-r1, and is counted again under today's en-v2-r2" in found.warnings[0]
+    )
+    assert compare(old, old)["wer"].score == old["wer"] == load_run(tmp_path)["wer"]
+    shards = [given(shard="1/2"), given(shard="2/2", text_rules="en-v2-r1")]
+    assert hf_ttseval.merge(shards).rows == new.rows == given(tmp_path).rows
+    with pytest.raises(InputError, match="different signatures"):
+        compare(old, given(protocol="spoken"))
+
+
+def test_a_run_without_transcripts_is_refused():
+    with pytest.raises(InputError, match="holds no transcripts"):
+        rescore(score(CLIPS, TEXTS, metrics="loudness"), protocol="spoken")
+
+
+def test_upstream_rules_warn_once_of_tags_and_can_drop_them(caplog):
+    twice = {"a": "[S1] Hello.", "b": "<laugh> Hello."}
+    options = {
+        "list": twice,
+        "metrics": "wer",
+        "transcripts": dict.fromkeys(twice, "<|en|>Hello."),
+        "protocol": "f5-tts",
+    }
+    assert score(**options)["wer"] == 1 and caplog.text.count("--drop-tags") == 1
+    dropped = score(**options, drop_tags=True)
+    assert (
+        dropped["wer"] == 0
+        and "|tags:dropped|" in dropped["signatures"]["wer"]
+        and caplog.text.count("--drop-tags") == 1
+    )
+
+
+@pytest.mark.parametrize(("protocol", "labels"), [(None, ["CER"]), ("spoken", ["Mixed error rate", "CER"])])
+def test_a_language_counted_by_character_shows_no_wer(ttseval, tmp_path, protocol, labels):
+    cases = [{"id": "a", "text": "今天天气很好", "lang": "zh"}, {"id": "b", "text": "明天下雨", "lang": "zh"}]
+    run = score(
+        list=cases, out=tmp_path, metrics="wer", transcripts={"a": "今天天汽很好", "b": "明天下雨"}, protocol=protocol
+    )
+    card = hf_ttseval.publish(run, model="lab/tts", ungated=True, dry_run=True).repositories[0].diff
+    views = [
+        repr(run),
+        str(compare(run, run)),
+        (tmp_path / "report.html").read_text(),
+        card,
+        ttseval("rescore", tmp_path).out,
+    ]
+    assert all("WER" not in view and all(label in view for label in labels) for view in views)
+    assert run["wer"] == run["cer"] == compare(run, run)["wer"].score
