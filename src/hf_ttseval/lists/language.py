@@ -1,23 +1,16 @@
 """The languages that a run is scored in."""
 
-import re
-import unicodedata
-from collections.abc import Sequence
+import logging
+from collections.abc import Mapping, Sequence
 
 from hf_ttseval.errors import InputError
 from hf_ttseval.lists.case import Case
+from hf_ttseval.lists.identification import described, other_language
+from hf_ttseval.lists.language_codes import language_code
 
-_SYNONYMS = {"english": "en", "eng": "en", "chinese": "zh", "mandarin": "zh", "cmn": "zh", "zho": "zh"}
-_TEXTS_INSPECTED = 200
+__all__ = ["language_code", "list_language"]
 
-
-def language_code(written: str) -> str:
-    """Whisper's code for a tag such as `en-US`, `zh_CN` or `English`."""
-    code = re.split("[-_]", written.strip().lower())[0]
-    code = _SYNONYMS.get(code, code)
-    if not re.fullmatch("[a-z]{2,3}", code):
-        raise InputError(f"Unknown language {written!r}. Give a code such as en, zh or de, in the list or with --lang.")
-    return code
+logger = logging.getLogger(__name__)
 
 
 def list_language(cases: Sequence[Case], chosen: str | None = None) -> str:
@@ -25,17 +18,35 @@ def list_language(cases: Sequence[Case], chosen: str | None = None) -> str:
 
     Several languages are joined by `+`, and each case is then scored in its own.
     """
-    if chosen:
-        return language_code(chosen)
-    stated = sorted({language_code(lang) for lang in {case.lang for case in cases} if lang})
+    stated = sorted({language_code(lang) for lang in ([chosen] if chosen else {case.lang for case in cases}) if lang})
+    if not stated:
+        _refuse_unless_english([case.text for case in cases])
+        return "en"
     if len(stated) > 1 and (unstated := [case.id for case in cases if not case.lang]):
         raise InputError(
             f"The list mixes languages ({', '.join(stated)}), and {len(unstated)} cases state none "
             f"(first: {unstated[0]}). Give every case its lang."
         )
-    if stated:
-        return "+".join(stated)
-    letters = [letter for case in cases[:_TEXTS_INSPECTED] for letter in case.text[:200] if letter.isalpha()]
-    if 2 * sum("LATIN" not in unicodedata.name(letter, "") for letter in letters) > len(letters):
-        raise InputError("The texts are not English and state no language. Name it with --lang, as in --lang zh.")
-    return "en"
+    texts: dict[str, list[str]] = {lang: [] for lang in stated}
+    for case in cases:
+        texts[language_code(case.lang or "") if len(stated) > 1 else stated[0]].append(case.text)
+    _warn_of_other_languages(texts)
+    return "+".join(stated)
+
+
+def _refuse_unless_english(texts: Sequence[str]) -> None:
+    if (likely := other_language(texts, "en")) is not None:
+        raise InputError(
+            f"The texts {described(likely, 'en')} and state no language. "
+            f"Name it with --lang, as in --lang {likely or 'zh'}. To score them as English, pass --lang en."
+        )
+
+
+def _warn_of_other_languages(texts: Mapping[str, Sequence[str]]) -> None:
+    findings = [
+        f"The texts scored as '{lang}' {described(likely, lang)}."
+        for lang, own in texts.items()
+        if (likely := other_language(own, lang)) is not None
+    ]
+    if findings:
+        logger.warning("%s Check --lang and the list's lang.", " ".join(findings))
