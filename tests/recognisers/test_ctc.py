@@ -92,6 +92,8 @@ def test_the_card_names_the_languages_and_else_the_vocabulary_rules_some_out(hub
     assert recogniser(folder, "de").languages() == {"no", "sv", "de"}
     with pytest.raises(InputError, match="only de, no, sv"):
         recogniser(folder, "en")
+    (folder / "README.md").write_text("---\nlanguage: [nb, jv, fil, zh-yue, cn]\n---\n")
+    assert recogniser(folder, "no").languages() == {"no", "jw", "tl", "yue", "zh"}
 
 
 def test_a_checkpoint_without_its_head_is_refused(hubert, tmp_path):

@@ -28,12 +28,13 @@ def test_each_transcript_is_that_of_the_plain_call(qwen, sounds):
     heard = {lang: recogniser(qwen, lang).transcribe(sounds) for lang in ("en", "yue")}
     assert heard["en"] == [plain(qwen, clip, "English") for clip in sounds] and len(set(heard["en"])) > 1
     assert heard["yue"] == [plain(qwen, clip, "Cantonese") for clip in sounds] != heard["en"]
+    assert recogniser(qwen, "tl").transcribe(sounds[:1]) == [plain(qwen, sounds[0], "Filipino")]
 
 
 def test_its_languages_are_the_processors(qwen):
     from transformers.models.qwen3_asr.processing_qwen3_asr import LANGUAGE_CODE_TO_NAME
 
-    assert set(recogniser(qwen).languages()) == set(LANGUAGE_CODE_TO_NAME)
+    assert set(recogniser(qwen).languages()) == set(LANGUAGE_CODE_TO_NAME) - {"fil"} | {"tl"}
     with pytest.raises(InputError, match="does not know the language 'uk'"):
         recogniser(qwen, "uk")
 

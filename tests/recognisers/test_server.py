@@ -33,6 +33,12 @@ def test_the_request_is_openais(path, monkeypatch):
     assert "secret" not in asr.identity(16000, 1)
 
 
+def test_javanese_is_sent_by_its_iso_code():
+    with transcription_server() as server:
+        recogniser(server.url, "jw").transcribe([sound()])
+    assert server.requests[0].fields["language"] == "jv"
+
+
 def test_a_clip_that_overshoots_keeps_its_shape():
     with transcription_server() as server:
         recogniser(server.url).transcribe([load_audio((tone(level=2), 16000))])

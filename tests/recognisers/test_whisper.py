@@ -198,3 +198,13 @@ def test_a_draft_is_found_again_after_a_difference(tokens, place):
     assert draft.guess_next([*tokens[:place], 9999], tokens) in (tokens[place:], tokens[place + 1 :])
     assert draft.guess_next([*tokens[:place], 9999, tokens[place + 1]], tokens) == tokens[place + 2 :]
     assert draft.guess_next([*tokens, *[7, 8] * 3], tokens)[:4] == [7, 8, 7, 8]
+
+
+@pytest.mark.parametrize(("written", "own"), [("jv", "jw"), ("nb", "no"), ("fil", "tl"), ("jpn", "ja")])
+def test_an_iso_code_reaches_whisper_as_its_own_token(whisper_tiny, recordings, tmp_path, written, own):
+    wave = next(iter(recordings)).mono_16k[:32000]
+    soundfile.write(tmp_path / "a.wav", wave, 16000, "FLOAT")
+    (tmp_path / "list.jsonl").write_text(json.dumps({"id": "a", "text": "x"}))
+    run = hf_ttseval.score(tmp_path, tmp_path / "list.jsonl", metrics="wer", asr=whisper_tiny, lang=written)
+    (expected,) = generate(whisper_tiny, [wave], language=own, task="transcribe")
+    assert run.rows[0]["hypothesis"].strip() == expected.strip()

@@ -23,6 +23,7 @@ class Hearing:
 
     Attributes:
         asr: None for the Whisper that the decoding was published with.
+        lang: As `language_code` gives it, which for each of Whisper's languages is Whisper's own code.
         decoding: What the user asked for by name. A family that cannot decode so refuses it.
         protocol_decoding: How the protocol runs Whisper. Other families have one way, and do not read it.
     """

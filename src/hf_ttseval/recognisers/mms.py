@@ -7,9 +7,9 @@ from typing import Any
 
 from hf_ttseval.downloads import file_digest
 from hf_ttseval.errors import InputError
+from hf_ttseval.lists.language_codes import find_code
 from hf_ttseval.models.pretrained import Pretrained
 from hf_ttseval.recognisers.ctc import CtcRecogniser
-from hf_ttseval.recognisers.languages import SHORT_CODES
 from hf_ttseval.recognisers.local import Config
 from hf_ttseval.recognisers.model_config import read_object, split_adapter
 
@@ -54,8 +54,7 @@ class MmsRecogniser(CtcRecogniser):
         found: dict[str, list[str]] = {}
         for adapter in _adapters(self.source):
             code = adapter.partition("-")[0]  # as in srp-script_latin
-            for lang in {code, SHORT_CODES.get(code, code)}:
-                found.setdefault(lang, []).append(adapter)
+            found.setdefault(find_code(code) or code, []).append(adapter)
         return found
 
     @cached_property

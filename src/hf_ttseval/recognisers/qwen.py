@@ -8,6 +8,7 @@ import numpy as np
 
 from hf_ttseval.audio import MODEL_RATE
 from hf_ttseval.errors import AudioError, InputError
+from hf_ttseval.lists.language_codes import language_code
 from hf_ttseval.models.pretrained import Pretrained
 from hf_ttseval.recognisers.base import Hearing
 from hf_ttseval.recognisers.local import Config, Hear, LocalRecogniser
@@ -41,7 +42,7 @@ class QwenRecogniser(LocalRecogniser):
         return config.get("model_type") == "qwen3_asr"
 
     def languages(self) -> Collection[str]:
-        return _LANGUAGES.split()
+        return _own_codes().keys()
 
     def signature_fields(self) -> dict[str, str]:
         return {
@@ -64,7 +65,7 @@ class QwenRecogniser(LocalRecogniser):
 
         def hear(wave: np.ndarray, lang: str) -> str:
             with in_float32():
-                inputs = processor.apply_transcription_request(wave, language=lang).to(runtime.device)
+                inputs = processor.apply_transcription_request(wave, language=_own_codes()[lang]).to(runtime.device)
             limit = _TOKENS + math.ceil(_TOKENS_PER_SECOND * len(wave) / MODEL_RATE)
             output = model.generate(**inputs, max_new_tokens=limit, do_sample=False, num_beams=1)
             tokens = output[0, inputs["input_ids"].shape[1] :].tolist()
@@ -74,3 +75,7 @@ class QwenRecogniser(LocalRecogniser):
             return processor.tokenizer.decode(tokens, skip_special_tokens=True).split("<asr_text>", 1)[-1].strip()
 
         return hear
+
+
+def _own_codes() -> dict[str, str]:
+    return {language_code(own): own for own in _LANGUAGES.split()}

@@ -13,6 +13,7 @@ import numpy as np
 from hf_ttseval.audio import MODEL_RATE, Audio, wav_bytes
 from hf_ttseval.errors import AudioError, InputError, UnavailableError
 from hf_ttseval.files import sha256_json
+from hf_ttseval.lists.language_codes import standard_code
 from hf_ttseval.recognisers.base import Hearing, Recogniser
 from hf_ttseval.resources import API_KEY_VARIABLE
 
@@ -92,7 +93,7 @@ class ServerRecogniser(Recogniser):
         """The first reply that is not a passing fault."""
         import requests
 
-        fields = {"language": self.hearing.lang, "response_format": "json", "temperature": "0"}
+        fields = {"language": standard_code(self.hearing.lang), "response_format": "json", "temperature": "0"}
         upload = ("clip.wav", _pcm16(wave), "audio/wav")
         for pause in (*_PAUSES, None):
             asked = 0

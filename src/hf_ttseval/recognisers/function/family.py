@@ -11,6 +11,7 @@ from typing import Any
 
 from hf_ttseval.audio import Audio
 from hf_ttseval.errors import InputError
+from hf_ttseval.lists.language_codes import standard_code
 from hf_ttseval.models.loaded import keep_loaded
 from hf_ttseval.recognisers.base import Hearing, Recogniser
 from hf_ttseval.recognisers.function.fingerprint import fingerprint
@@ -42,7 +43,7 @@ class _Function(Recogniser):
         function, transcripts = self.load(), []
         for clip in clips:
             # A copy, since other scorers read the same samples.
-            transcript = function(clip.mono_16k.copy(), self.hearing.lang)
+            transcript = function(clip.mono_16k.copy(), standard_code(self.hearing.lang))
             if not isinstance(transcript, str):
                 raise InputError(f"{self.name} returned a {type(transcript).__name__}. Return the transcript as a str.")
             transcripts.append(str(transcript))
