@@ -37,7 +37,7 @@ def other_language(texts: Sequence[str], expected: str) -> str | None:
         plain = True
     else:  # CLD2 does not know the language, and names a neighbour
         plain = latin < 0.5 and script not in (_script(likely), None)
-    return (likely or _identify(whole, guess=True)) if plain and not _most_are(texts, expected) else None
+    return (likely or _identify(whole, guess=True)) if plain and not _most_are(texts, expected, likely) else None
 
 
 def described(likely: str, expected: str) -> str:
@@ -111,13 +111,15 @@ def _has_sentences(texts: Sequence[str]) -> bool:
     )
 
 
-def _most_are(texts: Sequence[str], expected: str) -> bool:
+def _most_are(texts: Sequence[str], expected: str, rival: str) -> bool:
     """Each text has one vote, so that a few long foreign lines do not outweigh many short ones."""
     own = other = 0
+    favoured = _cld2_tag(rival)  # unprompted, CLD2 takes many short Spanish sentences for English
     for text in texts:
-        vote = _identify(text, guess=True)
-        too_short_to_tell = text.isascii() and len(text.split()) < _FEWEST_WORDS_IN_PHRASE
-        if _alike(vote, expected) or (expected == "en" and too_short_to_tell):
+        vote = _identify(text, favoured, guess=True)
+        too_short_to_tell = len(text.split()) < _FEWEST_WORDS_IN_PHRASE
+        may_be_english = text.isascii() and (too_short_to_tell or not (vote and _alike(vote, rival)))
+        if _alike(vote, expected) or (expected == "en" and may_be_english):
             own += 1
         elif vote or not text.isascii():
             other += 1
