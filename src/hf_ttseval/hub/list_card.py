@@ -11,6 +11,7 @@ from hf_ttseval.hub.card import README, Card, marked_blocks
 from hf_ttseval.lists.case import CaseList
 from hf_ttseval.lists.catalog import SPLIT, config_name, find_named
 from hf_ttseval.lists.language import language_code
+from hf_ttseval.lists.language_codes import standard_code
 from hf_ttseval.lists.load import EXPORTED_FILE
 from hf_ttseval.templates import render
 
@@ -66,7 +67,7 @@ class ListEntries:
         self.licences.append(licence)
         for tag in sorted({case.lang for case in cases if case.lang}):
             with contextlib.suppress(InputError):  # the Hub takes only codes
-                self.languages.append(language_code(tag))
+                self.languages.append(standard_code(language_code(tag)))
         text = render("list.md", title=title, cases=cases, configs=configs, licence=licence, credit=credit)
         self.sections[_LIST_SECTION + name] = text
 

@@ -3,6 +3,8 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from functools import cache
+from importlib.util import find_spec
 
 from hf_ttseval.lists.language_codes import find_code, language_name
 
@@ -40,6 +42,12 @@ def other_language(texts: Sequence[str], expected: str) -> str | None:
     return (likely or _identify(whole, guess=True)) if plain and not _most_are(texts, expected, likely) else None
 
 
+@cache
+def can_identify() -> bool:
+    """Without CLD2, only another script is noticed."""
+    return find_spec("pycld2") is not None
+
+
 def described(likely: str, expected: str) -> str:
     """The finding of `other_language`, to follow "the texts"."""
     return f"are not {language_name(expected)}" + (f" (they look like {language_name(likely)})" if likely else "")
@@ -54,6 +62,8 @@ def _cleaned(text: str) -> str:
 
 def _identify(text: str, favoured: str | None = None, guess: bool = False) -> str:
     """The main language, or "" if CLD2 is not sure. With `guess`, it answers on little evidence."""
+    if not can_identify():
+        return ""
     import pycld2
 
     hint = {"hintLanguage": favoured} if favoured else {}
@@ -73,6 +83,8 @@ def _cld2_tag(code: str) -> str | None:
     """None for a language that CLD2 cannot identify."""
     if code == "en":
         return code
+    if not can_identify():
+        return None
     import pycld2
 
     known = set(pycld2.DETECTED_LANGUAGES)

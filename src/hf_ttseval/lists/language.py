@@ -5,20 +5,27 @@ from collections.abc import Mapping, Sequence
 
 from hf_ttseval.errors import InputError
 from hf_ttseval.lists.case import Case
-from hf_ttseval.lists.identification import described, other_language
-from hf_ttseval.lists.language_codes import language_code
+from hf_ttseval.lists.identification import can_identify, described, other_language
+from hf_ttseval.lists.language_codes import find_code, language_code
 
 __all__ = ["language_code", "list_language"]
 
 logger = logging.getLogger(__name__)
 
 
-def list_language(cases: Sequence[Case], chosen: str | None = None) -> str:
+def list_language(cases: Sequence[Case], chosen: str | None = None, check: bool = True) -> str:
     """`chosen` if given, else the language that the cases state, else English unless the texts plainly are not.
 
-    Several languages are joined by `+`, and each case is then scored in its own.
+    Several languages are joined by `+`, and each case is then scored in its own. Without `check`, the texts
+    are not looked at.
     """
     stated = sorted({language_code(lang) for lang in ([chosen] if chosen else {case.lang for case in cases}) if lang})
+    if not check:
+        return "+".join(stated) or "en"
+    if chosen and (
+        overruled := {find_code(lang) for lang in {case.lang for case in cases} if lang} - {stated[0], None}
+    ):
+        logger.warning("--lang %s overrules the cases that state %s.", chosen, ", ".join(sorted(map(str, overruled))))
     if not stated:
         _refuse_unless_english([case.text for case in cases])
         return "en"
@@ -40,6 +47,8 @@ def _refuse_unless_english(texts: Sequence[str]) -> None:
             f"The texts {described(likely, 'en')} and state no language. "
             f"Name it with --lang, as in --lang {likely or 'zh'}. To score them as English, pass --lang en."
         )
+    if not can_identify():
+        logger.warning("The texts are taken for English. Pass --lang, or install pycld2 to have that checked.")
 
 
 def _warn_of_other_languages(texts: Mapping[str, Sequence[str]]) -> None:

@@ -2,18 +2,16 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any, ClassVar
 
 from hf_ttseval.audio import AUDIO_SUFFIXES, Clip
 from hf_ttseval.cache import DiskStore, Store
 from hf_ttseval.errors import InputError
 from hf_ttseval.lists.case import Case
-from hf_ttseval.lists.language import list_language
 from hf_ttseval.modules.base import CLIP_FEATURE, RUN_FOLDER_ENTRIES, Module, store_clips, stored_clip
 from hf_ttseval.runs.pipeline import score_cases
 from hf_ttseval.runs.summary import summarize
-from hf_ttseval.scorers.choice import build_scorers, check_options
+from hf_ttseval.scorers.choice import build_for_list, check_options
 from hf_ttseval.scorers.options import RunOptions, ScorerOptions
 from hf_ttseval.scorers.registry import scorer_class, scorer_names
 
@@ -51,7 +49,7 @@ class ScorerModule(Module):
         # Under `combine`, the options of the other scorers come too.
         owners = {key.partition(".")[0] for key in options.scorer_options if "." in key}
         check_options([self.scorer, *owners & set(scorer_names())], options)
-        (instance,) = build_scorers([self.scorer], replace(options, lang=list_language(cases, options.lang)))
+        (instance,) = build_for_list([self.scorer], options, cases)
         scorer = instance.scorer
         store: Store = DiskStore() if cache else {}
         rows = score_cases(cases, clips, [instance], store, allow_failed=allow_failed, allow_flag="allow_failed=True")

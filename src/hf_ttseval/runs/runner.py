@@ -1,14 +1,12 @@
 """Scoring a list into a run."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from hf_ttseval.errors import InputError, UnavailableError
 from hf_ttseval.files import PathLike, as_json
 from hf_ttseval.lists.case import CaseList
-from hf_ttseval.lists.language import list_language
 from hf_ttseval.progress import Progress, no_progress
 from hf_ttseval.runs.destination import IDENTITY, measurements_for, refuse_other_run
 from hf_ttseval.runs.folder import Run
@@ -20,7 +18,7 @@ from hf_ttseval.runs.records import CaseResult
 from hf_ttseval.runs.selection import Selection
 from hf_ttseval.runs.sources import AudioSource, find_audio
 from hf_ttseval.runs.summary import provenance, summarize
-from hf_ttseval.scorers.choice import Metrics, build_scorers
+from hf_ttseval.scorers.choice import Metrics, build_for_list
 from hf_ttseval.scorers.instance import Instance
 from hf_ttseval.scorers.options import ScorerOptions
 from hf_ttseval.scorers.registry import DEFAULT_SCORERS
@@ -54,7 +52,7 @@ def run_list(
             "or name the occasion with --milestone NAME."
         )
     selection, options = Selection(limit, shard), options or ScorerOptions()
-    scorers = build_scorers(metrics, replace(options, lang=list_language(cases.cases, options.lang)))
+    scorers = build_for_list(metrics, options, cases.cases)
     if audio is None and not ground_truth and any(each.scorer.needs_audio for each in scorers):
         raise InputError("Give a folder of generated audio, or --ground-truth to score the list's real recordings.")
     found = find_audio(

@@ -30,6 +30,8 @@ class Scorer(Instrument):
 
     #: Options without a type, which it reads itself from `options.scorer_options` as `<name>.<key>`. Prefer `Config`.
     option_names: ClassVar[tuple[str, ...]] = ()
+    #: A list whose texts are plainly not in the run's language is refused, or warned of.
+    needs_language: ClassVar[bool] = False
     #: Longer clips are cut to this length and flagged.
     hears_seconds: int | None = None
 

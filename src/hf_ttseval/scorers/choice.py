@@ -2,10 +2,12 @@
 
 import logging
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
 from hf_ttseval.errors import InputError, unknown_name
+from hf_ttseval.lists.case import Case
+from hf_ttseval.lists.language import list_language
 from hf_ttseval.scorers.base import Scorer
 from hf_ttseval.scorers.instance import Instance
 from hf_ttseval.scorers.options import RunOptions, ScorerOptions
@@ -82,6 +84,13 @@ def build_scorers(metrics: Metrics, options: ScorerOptions) -> list[Instance]:
     """Each takes the options that apply to it. Whether all were taken is for `check_options` to say."""
     chosen = choose_scorers(metrics)
     return [Instance(name, kind(_for_instance(options, name, kind))) for name, kind in chosen.items()]
+
+
+def build_for_list(metrics: Metrics, options: ScorerOptions, cases: Sequence[Case]) -> list[Instance]:
+    """`build_scorers`, in the language of these cases."""
+    metrics = split_names(metrics)
+    check = any(kind.needs_language for kind in choose_scorers(metrics).values())
+    return build_scorers(metrics, replace(options, lang=list_language(cases, options.lang, check)))
 
 
 def _for_instance(options: ScorerOptions, name: str, kind: type[Scorer]) -> ScorerOptions:

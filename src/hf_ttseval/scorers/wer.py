@@ -28,6 +28,7 @@ class WerScorer(Scorer):
 
     name = "wer"
     reads_text = False  # the text is only a draft, and the language is in the identity
+    needs_language = True
     Config = WerOptions
     config: WerOptions
 

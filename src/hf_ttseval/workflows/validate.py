@@ -175,7 +175,7 @@ class _Session:
     def _scorer(self, gate: Gate, options: ScorerOptions | None = None, cases: CaseList | None = None) -> Scorer:
         options = options or gate.options(self.base)
         if cases:
-            options = replace(options, lang=list_language(cases.cases, options.lang))
+            options = replace(options, lang=list_language(cases.cases, options.lang, check=False))
         return build_scorers([gate.metric.scorer], options)[0].scorer
 
     def _agrees(self, gate: Gate, options: ScorerOptions, cases: CaseList) -> bool:

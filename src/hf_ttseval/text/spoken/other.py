@@ -17,7 +17,7 @@ from hf_ttseval.text.tables import table
 _BY_CHARACTER = re.compile(
     "[\u0e00-\u109f\u1780-\u17ff\u3005-\u3007\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\U00020000-\U000323af]"
 )
-_CLDR_CODES = {"nb": "no", "tl": "fil"}
+_CLDR_CODES = {"tl": "fil"}
 _LONGEST_CARDINAL = 15
 
 
