@@ -225,6 +225,7 @@ def test_a_cv3_folder(lay_out, tmp_path, subset, lang):
         assert (case.prompt_audio.path, cases.name) == (tmp_path / prompt, "_".join(subset.split("/")[-2:]))
 
 
-def test_each_case_keeps_its_language(lay_out):
-    cases = load_list(lay_out({"a.csv": "id,text,language\na,One.,en\nb,Zwei.,de\n"}))
+@pytest.mark.parametrize("column", ["language", "locale"])
+def test_each_case_keeps_its_language(lay_out, column):
+    cases = load_list(lay_out({"a.csv": f"id,text,{column}\na,One.,en\nb,Zwei.,de\n"}))
     assert [case.lang for case in cases] == ["en", "de"]

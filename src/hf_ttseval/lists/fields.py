@@ -10,7 +10,7 @@ ALIASES = {
     "prompt_text": ("prompt_text", "ref_text", "reference_text"),
     "prompt_audio": ("prompt_audio", "ref_audio", "prompt_wav", "ref_wav", "reference_audio", "prompt_audio_path"),
     "target_audio": ("target_audio", "gt_audio", "gt_wav", "target_wav", "ground_truth", "audio"),
-    "lang": ("lang", "language_id", "language"),
+    "lang": ("lang", "language_id", "language", "locale"),
     "speaker": ("speaker", "speaker_id", "spk"),
 }
 #: Fields that name a case's own audio, in order of preference. Where a list has no id, the first gives it.

@@ -23,7 +23,7 @@ _OTHER_FIELDS = {
     *(alias for field, aliases in ALIASES.items() if field != "text" for alias in aliases),
     *AUDIO_NAME_FIELDS,
     *_TARGET_FIELDS,
-    *("model", "asr_model", "system", "engine", "device", "dataset", "split", "task", "status", "locale", "gender"),
+    *("model", "asr_model", "system", "engine", "device", "dataset", "split", "task", "status", "gender"),
     *("voice", "style", "emotion", "category", "frozen_half", "date", "time", "timestamp", "created"),
     *("confidence", "score", "wer", "cer", "duration", "seconds"),
 }

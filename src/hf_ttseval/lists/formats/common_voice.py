@@ -4,7 +4,7 @@ from hf_ttseval.lists.fields import field_key, match_fields
 from hf_ttseval.lists.formats.base import ListFile, Records
 from hf_ttseval.lists.formats.table import under_header
 
-_RENAMED = {"client_id": "speaker", "locale": "lang"}
+_RENAMED = {"client_id": "speaker"}
 
 
 def read(file: ListFile) -> Records | None:
