@@ -57,6 +57,8 @@ def test_the_target_beside_a_transcript_earns_nothing(lay_out):
         ([{"id": "a", "text": "target", "whisper": "wrong"}], "either 'text' or 'whisper'"),
         ([{"id": "a", "text": "target", "whisper": ""}], "either 'text' or 'whisper'"),
         ([{"id": "a", "text": "target", "transcript": "wrong"}], "either 'text' or 'transcript'"),
+        ([{"id": "a", "text": "target", "asr": {"text": "wrong"}}], "either 'text' or 'asr.text'"),
+        ([{"id": "a", "text": "target", "hyps": ["wrong words"]}], "either 'text' or 'hyps'"),
         ([{"id": "a", "hypo": "one", "pred_text": "two"}], "either 'hypo' or 'pred_text'"),
         ([{"id": "a", "text": "t", "hypo": "x"}, {"id": "b", "text": "t"}], "line 2: expected 'id' and 'hypo'"),
         ([{"id": "a", "target_text": "target"}], "expected 'id' and 'hypothesis' or 'text'"),
@@ -71,3 +73,12 @@ def test_ids_match_with_any_extension_and_either_spelling_of_an_accent():
     heard = read_transcripts({"a.flac": "one", "b": "two", "e\u0301": "three", "c.mp3": "four", "c.ogg": "five"})
     found = [heard.of_case(name) for name in ["a", "b.mp3", "é", "c.mp3", "c.ogg", "c"]]
     assert found == ["one", "two", "three", "four", "five", None]
+
+
+def test_segments_that_repeat_the_text_are_no_second_transcript(lay_out):
+    segments = [
+        {"id": 0, "text": " Room", "tokens": [7], "words": [{"word": "room"}]},
+        {"text": " 12.", "words": [{"word": "12"}]},
+    ]
+    row = {"id": "a", "text": "Room 12.", "segments": segments, "meta": {"model": "tiny"}}
+    assert read_transcripts(lay_out({"heard.jsonl": json.dumps(row)})) == {"a": "Room 12."}

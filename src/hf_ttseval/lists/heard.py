@@ -1,12 +1,12 @@
 """Which column of a transcripts file holds what was heard. Taking the target text for it would score no error."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from hf_ttseval.errors import InputError
-from hf_ttseval.lists.fields import ALIASES, AUDIO_NAME_FIELDS
+from hf_ttseval.lists.fields import ALIASES, AUDIO_NAME_FIELDS, field_key
 from hf_ttseval.lists.ids import is_audio_name
 
 #: Ours comes first, and settles a file that has several.
@@ -36,6 +36,7 @@ def heard_field(path: Path, records: Sequence[Mapping[str, Any]]) -> str:
     if HEARD_FIELDS[0] in names:
         return HEARD_FIELDS[0]
     candidates = [name for name in names if name in HEARD_FIELDS]
+    unknown: list[str] = []
     if not candidates:
         candidates = [name for name in names if name in ALIASES["text"] and name not in _TARGET_FIELDS]
         if not candidates:
@@ -43,12 +44,41 @@ def heard_field(path: Path, records: Sequence[Mapping[str, Any]]) -> str:
         unknown = [name for name in names if name not in _OTHER_FIELDS and name not in candidates]
         candidates += [name for name in unknown if any(_is_text(record.get(name)) for record in records)]
     first, *others = candidates
-    if rivals := [name for name in others if any(record.get(name) != record.get(first) for record in records)]:
+    rivals = [name for name in others if any(record.get(name) != record.get(first) for record in records)]
+    if rivals := rivals or _nested_rivals(records, unknown, first):
         raise InputError(
             f"{path}: either '{first}' or '{rivals[0]}' could be what the recogniser heard. "
             "Rename the one that is to 'hypothesis'."
         )
     return first
+
+
+def _nested_rivals(records: Sequence[Mapping[str, Any]], names: Sequence[str], first: str) -> list[str]:
+    """The places in lists and objects that hold other words than `first`. Whisper's segments only repeat its text."""
+    rows: list[dict[str, list[str]]] = [{} for _ in records]
+    for record, row in zip(records, rows, strict=True):
+        for name in names:
+            for place, text in _strings(name, record.get(name)) if isinstance(record.get(name), list | dict) else ():
+                row.setdefault(place, []).append(text)
+    places = dict.fromkeys(place for row in rows for place, texts in row.items() if any(map(_is_text, texts)))
+    own = [_letters(str(record.get(first) or "")) for record in records]
+    return [place for place in places if [_letters("".join(row.get(place, ()))) for row in rows] != own]
+
+
+def _strings(place: str, value: Any) -> Iterator[tuple[str, str]]:
+    if isinstance(value, str):
+        yield place, value
+    elif isinstance(value, list):
+        for each in value:
+            yield from _strings(place, each)
+    elif isinstance(value, dict):
+        for name, each in value.items():
+            if field_key(name) not in _OTHER_FIELDS:
+                yield from _strings(f"{place}.{name}", each)
+
+
+def _letters(text: str) -> str:
+    return re.sub(r"\W", "", text.casefold())
 
 
 def _is_text(value: Any) -> bool:
