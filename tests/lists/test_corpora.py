@@ -229,3 +229,11 @@ def test_a_cv3_folder(lay_out, tmp_path, subset, lang):
 def test_each_case_keeps_its_language(lay_out, column):
     cases = load_list(lay_out({"a.csv": f"id,text,{column}\na,One.,en\nb,Zwei.,de\n"}))
     assert [case.lang for case in cases] == ["en", "de"]
+
+
+@pytest.mark.parametrize("column", ["target_text", "gen_text"])
+def test_two_columns_of_texts_must_agree(lay_out, column):
+    agreeing = f"id,text,{column}\na,One.,One.\nb,Two.,\n"
+    assert texts(lay_out({"a.csv": agreeing})) == {"a": "One.", "b": "Two."}
+    with pytest.raises(InputError, match=f"line 4: either 'text' or '{column}'"):
+        texts(lay_out({"a.csv": f"{agreeing}c,The prompt.,Three.\n"}))

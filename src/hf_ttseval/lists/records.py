@@ -153,6 +153,7 @@ def _to_case(record: Record, recording: Path | None, located: Mapping[str, Path]
             raise InputError(f"no {required}. The fields found are: {', '.join(map(str, record))}.")
         if required not in values:
             raise InputError(f"the {required} is empty.")
+    _refuse_second_text(record, names["text"])
     case_id = check_id(values["id"])
     prompt = _audio(values.get("prompt_audio"), located)
     return Case(
@@ -168,6 +169,14 @@ def _to_case(record: Record, recording: Path | None, located: Mapping[str, Path]
         speaker=_scalar(values.get("speaker"), "speaker"),
         extra={str(name): _plain(value) for name, value in record.items() if name not in names.values()},
     )
+
+
+def _refuse_second_text(record: Record, chosen: str) -> None:
+    """Beside a `target_text`, `text` may well be the prompt's."""
+    for alias in ("target_text", "gen_text"):
+        name = _first_field(_names(record), (alias,))
+        if name and not _is_missing(record[name]) and str(record[name]).split() != str(record[chosen]).split():
+            raise InputError(f"either '{chosen}' or '{name}' could be the text to speak. Rename or remove the other.")
 
 
 def _is_missing(value: Any) -> bool:
