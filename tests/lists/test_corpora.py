@@ -156,6 +156,8 @@ def test_common_voice_quotes_never_join_rows(lay_out):
         ("a.lst", "a|One.\nid|text\nb|Two.\n", "line 1: a row above the header"),
         ("a.csv", "id,text\na,One.\ntext,id\nTwo.,b\n", "line 3: a second header"),
         ("a.lst", "a|The prompt.|Quite another text.\n", "could each be the text"),
+        ("a.lst", "a.wav|Hello|neutral\nb.wav|Stop|angry\n", "could each be the text"),
+        ("a.lst", "a.wav|Hello|neutral\nb.wav|Stop|very angry\n", "could each be the text"),
         ("a.lst", "a.wav|One.\nb.wav|ann|Two.\n", "line 2: of three columns"),
         ("a.lst", "a|P.|p.wav|One.\ufeffb|P.|p.wav|Two.\n", "as if two lines were joined"),
         ("a.lst", "x/a.wav|One.\nx/a.wav|Two.\n", "line 2: the id 'a' is repeated"),
@@ -237,3 +239,7 @@ def test_two_columns_of_texts_must_agree(lay_out, column):
     assert texts(lay_out({"a.csv": agreeing})) == {"a": "One.", "b": "Two."}
     with pytest.raises(InputError, match=f"line 4: either 'text' or '{column}'"):
         texts(lay_out({"a.csv": f"{agreeing}c,The prompt.,Three.\n"}))
+
+
+def test_single_words_are_texts_beside_numbered_speakers(lay_out):
+    assert texts(lay_out({"a.lst": "a.wav|p225|Yes\nb.wav|p226|No\n"})) == {"a": "Yes", "b": "No"}

@@ -44,7 +44,8 @@ def _meaning(where: str, rows: Sequence[list[str]], total: int) -> tuple[str, ..
     if 2 * sum(map(_alike, second, third)) >= len(rows) and not all(map(str.isdigit, second)):
         return "raw_text", "text"
     if len(rows) == total:
-        if _are_speakers(second) and not _are_numbered(third):
+        # In `Hello|neutral` and `ann|Yes` alike, nothing tells the text from the label.
+        if _are_speakers(second) and not _are_numbered(third) and (_are_numbered(second) or not _are_labels(third)):
             return "speaker", "text"
         if _are_numbered(third) and not _are_speakers(second):
             return "text", "speaker"
@@ -65,6 +66,11 @@ def _alike(raw: str, normalised: str) -> bool:
 def _are_speakers(values: Sequence[str]) -> bool:
     recur = 2 * len(set(values)) <= len(values)
     return all(_LABEL.fullmatch(value) or (recur and _NAME.fullmatch(value)) for value in values)
+
+
+def _are_labels(values: Sequence[str]) -> bool:
+    short = all(_LABEL.fullmatch(value) or _NAME.fullmatch(value) for value in values)
+    return _are_speakers(values) or (short and any(map(_LABEL.fullmatch, values)))
 
 
 def _are_numbered(values: Sequence[str]) -> bool:
