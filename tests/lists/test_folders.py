@@ -160,3 +160,32 @@ def test_dialogues_get_a_wer_and_similarity_says_why_not(folder, lay_out):
     for each in [listed, *others]:
         with pytest.raises(InputError, match=r"sim_ecapa compares a clip with one prompt.*two prompts \(first: b\)"):
             hf_ttseval.score(folder("a.wav", "b.wav"), each, metrics="sim_ecapa", allow_failed=True)
+
+
+@pytest.mark.parametrize("listed", ["file_name,text\na.mp3,One.\n", "id,file_name,text\na,a.mp3,One.\n"])
+def test_the_file_that_a_list_names_in_the_folder_is_the_clip(folder, listed):
+    out = folder("a.wav", "a.mp3", **{"metadata.csv": listed})
+    assert scored(out, out / "metadata.csv") == [("a", "One.", "a.mp3")]
+    assert scored(out, out / "metadata.csv", pattern="{id}.wav") == [("a", "One.", "a.wav")]
+
+
+def test_a_list_finds_its_clips_in_subfolders(folder, lay_out):
+    listed = lay_out({"a.lst": "out/ann/1.wav|One.\nout/bob/1.wav|Two.\n"})
+    assert [row[2] for row in scored(folder("ann/1.wav", "bob/1.wav"), listed)] == ["ann/1.wav", "bob/1.wav"]
+
+
+@pytest.mark.parametrize(
+    "listed",
+    ["a|One.\nb|Two.\n", "a.wav|One.\nb.wav|Two.\n", "id,text,gt_audio\na,One.,wavs/a.wav\nb,Two.,wavs/b.wav\n"],
+)
+def test_a_real_recording_never_stands_in_for_a_clip(folder, listed):
+    out = folder("a.wav", "wavs/a.wav", "wavs/b.wav", **{"list.txt": listed})
+    clips = clip_finder.find_clips(out, load_list(out / "list.txt").cases)
+    assert [each.path for each in clips] == [out / "a.wav", out / "b.wav"]
+
+
+def test_a_named_file_and_a_namesake_above_it_are_refused(folder):
+    out = folder("a.wav", "real/a.wav", **{"a.lst": "real/a.wav|One.\n"})
+    with pytest.raises(InputError, match=r"Either .*real/a.wav, which the list names, or .*out/a.wav"):
+        scored(out, out / "a.lst")
+    assert scored(out, out / "a.lst", pattern="{id}") == [("a", "One.", "a.wav")]

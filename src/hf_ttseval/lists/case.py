@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from hf_ttseval.audio import Clip
@@ -24,6 +25,8 @@ class Case:
     lang: str | None = None
     speaker: str | None = None
     extra: Mapping[str, Any] = field(default_factory=dict)
+    #: The file that the list names as the case's own, as in `file_name`. It may be generated speech or a recording.
+    own_audio: Path | None = field(default=None, compare=False)
 
     @property
     def has_two_prompts(self) -> bool:

@@ -39,16 +39,22 @@ def to_cases(placed: Iterable[tuple[str, Record]], root: AudioRoot) -> tuple[Cas
         raise InputError(f"{pairs[-1][0]}: the list has over {MAX_CASES:,} cases, which is the limit. Split it.")
     records = [_with_prompts_apart(record) for _, record in pairs]
     if any("id" in _fields_of(_names(record)) for record in records):
-        recordings = [_recording_beside_id(record, root) for record in records]
+        written = [None if record.get("offset") else own_audio(record, _RECORDING_FIELDS) for record in records]
+        owns = [root.folder / expand_home(path) if path else None for path in written]
+        recordings = [path if path and os.path.lexists(path) else None for path in owns]
     else:
+        written = [own_audio(record) for record in records]
         records, recordings = _named_after_audio(records, root)
+        # A bare name beside the list may be a generated clip, where the recording of that name is in wavs/.
+        bare = root.locate_clips((path for path in written if path and is_bare(path)), beside_first=True)
+        owns = [bare.get(path, found) if path else None for path, found in zip(written, recordings, strict=True)]
     # Any voice would do as a prompt, so a namesake next door would go unnoticed. A wrong recording would not.
     if any("prompt_audio" in _fields_of(_names(record)) for record in records):
         root = replace(root, chosen=True)
     located = root.locate(path for record in records for path in _audio_paths(record))
     cases: list[Case] = []
     places: dict[str, str] = {}
-    for (where, _), record, recording in zip(pairs, records, recordings, strict=True):
+    for (where, _), record, recording, own in zip(pairs, records, recordings, owns, strict=True):
         try:
             case = _to_case(record, recording, located, root.folder)
         except InputError as error:
@@ -56,7 +62,7 @@ def to_cases(placed: Iterable[tuple[str, Record]], root: AudioRoot) -> tuple[Cas
         if case.id in places:
             raise InputError(f"{where}: the id {case.id!r} is repeated; it was first used at {places[case.id]}.")
         places[case.id] = where.rpartition(", ")[2]
-        cases.append(case)
+        cases.append(replace(case, own_audio=own) if own else case)
     return tuple(cases)
 
 
@@ -107,11 +113,6 @@ def _with_prompts_apart(record: Record) -> Record:
     if not several:
         return record
     return {key: each for name, value in record.items() for key, each in several.get(name, {name: value}).items()}
-
-
-def _recording_beside_id(record: Record, root: AudioRoot) -> Path | None:
-    written = None if record.get("offset") else own_audio(record, _RECORDING_FIELDS)
-    return path if written and os.path.lexists(path := root.folder / expand_home(written)) else None
 
 
 def _named_after_audio(records: Sequence[Record], root: AudioRoot) -> tuple[list[Record], list[Path | None]]:

@@ -20,18 +20,24 @@ _ID = "{id}"
 _FILES_SEEN, _IDS_TRIED, _PATTERNS_TRIED, _NAMES_SHOWN = 100_000, 5, 20, 3
 
 
-def find_clips(folder: Path, cases: Sequence[Case], pattern: str | None = None) -> list[Clip]:
-    """Each case's `<id>.wav` or its one file in another format, or what `pattern` names.
+def find_clips(
+    folder: Path, cases: Sequence[Case], pattern: str | None = None, listed: Sequence[Case] = ()
+) -> list[Clip]:
+    """What `pattern` names; else each case's own audio in the folder, its `<id>.wav` or its one file in another format.
 
-    A missing one is left for the checks to report.
+    A missing one is left for the checks to report. `listed` is the whole list, if `cases` are a part of it.
     """
     if not folder.is_dir():
         raise InputError(f"There is no audio folder {folder}.")
     _check_pattern(pattern)
     listing = cache(_clips_by_stem)
+    named = {} if pattern else _named_inside(folder, listed or cases)
     owners: dict[Path, str] = {}
     for case in cases:
-        path = _find(listing, folder, case.id, pattern or _ID)
+        if path := named.get(case.id):
+            _refuse_namesake(listing(folder), case, path)
+        else:
+            path = _find(listing, folder, case.id, pattern or _ID)
         if owners.setdefault(path, case.id) != case.id:
             raise InputError(f"The cases {owners[path]!r} and {case.id!r} would share {path}. Rename one.")
     return [Clip(path=path) for path in owners]
@@ -67,6 +73,31 @@ def missing_clips_hint(folder: Path, cases: Sequence[Case], clips: Sequence[Clip
     if count > len(cases) - len(missing):
         hint += f" --pattern '{pattern}' would find {count} of {len(cases)}."
     return hint
+
+
+def _named_inside(folder: Path, cases: Sequence[Case]) -> dict[str, Path]:
+    """The cases' own audio that lies in the folder, by id. If none of it is there, the clips go by their ids."""
+    resolved = cache(Path.resolve)
+    named = {}
+    for case in cases:
+        if own := case.own_audio:
+            # The way to the folder may be a link, and so may a subfolder or a clip.
+            spellings = (resolved(own.parent) / own.name, Path(os.path.normpath(own)))
+            if inside := next((path for path in spellings if path.is_relative_to(folder)), None):
+                named[case.id] = inside
+    return named if any(map(os.path.lexists, named.values())) else {}
+
+
+def _refuse_namesake(by_stem: dict[str, list[Path]], case: Case, own: Path) -> None:
+    """Generated clips may lie above the real recordings that the list names."""
+    if (namesakes := by_stem.get(_bare(case))) and (own.parent, comparable_id(own.stem)) != (
+        namesakes[0].parent,
+        _bare(case),
+    ):
+        raise InputError(
+            f"Either {own}, which the list names, or {namesakes[0]} could be the clip of the case {case.id!r}. "
+            f"Pass --ground-truth in place of the folder for the first, or --pattern '{_ID}' for the second."
+        )
 
 
 def _check_pattern(pattern: str | None) -> None:

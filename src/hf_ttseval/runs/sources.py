@@ -79,7 +79,7 @@ def find_audio(
             hint = ""
         else:
             folder = Path(source).expanduser().resolve()
-            clips = find_clips(folder, chosen, pattern)
+            clips = find_clips(folder, chosen, pattern, cases.cases)
             hint = missing_clips_hint(folder, chosen, clips, cases.cases)
         # Two patterns in one folder are two systems, and neither is what `generate` wrote there.
         own = (
