@@ -86,6 +86,7 @@ def test_a_clip_that_is_left_out_is_named(folder, texts, caplog):
         ({"a.txt": "One.", "b.txt": "\n"}, "b.txt: the text is empty"),
         ({"a.txt": "One.", "a.lab": "Uno.", "b.txt": "Two."}, "two texts"),
         ({"a.txt": "One.", "b.lab": "0 100 sil\n100 200 t\n"}, "timed labels"),
+        ({"a.txt": "0 32000 One.", "b.txt": "0 16000 Two."}, "a.txt starts with two numbers"),
         ({"a.txt": "Uno.", "metadata.csv": "a|One.\n"}, "two texts"),
         ({"metadata.csv": "a|One.\n", "metadata.jsonl": ""}, "both metadata.csv and metadata.jsonl"),
     ],
@@ -189,3 +190,8 @@ def test_a_named_file_and_a_namesake_above_it_are_refused(folder):
     with pytest.raises(InputError, match=r"Either .*real/a.wav, which the list names, or .*out/a.wav"):
         scored(out, out / "a.lst")
     assert scored(out, out / "a.lst", pattern="{id}") == [("a", "One.", "a.wav")]
+
+
+def test_the_odd_text_may_start_with_numbers(folder):
+    out = folder("a.wav", "b.wav", **{"a.txt": "0 100 in four seconds.", "b.txt": "Two."})
+    assert scored(out)[0][1] == "0 100 in four seconds."

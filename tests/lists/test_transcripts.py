@@ -82,3 +82,9 @@ def test_segments_that_repeat_the_text_are_no_second_transcript(lay_out):
     ]
     row = {"id": "a", "text": "Room 12.", "segments": segments, "meta": {"model": "tiny"}}
     assert read_transcripts(lay_out({"heard.jsonl": json.dumps(row)})) == {"a": "Room 12."}
+
+
+def test_timed_words_are_refused_but_the_odd_line_may_start_with_numbers(lay_out):
+    with pytest.raises(InputError, match="timed words"):
+        read_transcripts(lay_out({"a.ctm": "a 1 0.00 0.50 hello\n"}))
+    assert read_transcripts(lay_out({"text": "a 1 1.5 2.5 metres\nb two\n"})) == {"a": "1 1.5 2.5 metres", "b": "two"}

@@ -21,6 +21,8 @@ _METADATA = re.compile(r"((metadata|manifest)\.(csv|tsv|txt|jsonl|json|parquet)|
 _TEXT_SUFFIXES = (".txt", ".lab")
 _NOT_A_CASE = ("readme", "license", "licence", "requirements")
 _TIMED_LABEL = re.compile(r"\s*\d+(\.\d+)?\s+\d+(\.\d+)?\s+\S")
+# TIMIT's texts open with their first and last sample, and others with seconds.
+_TIMED_TEXT = re.compile(r"(0|\d+\.\d+)\s+\d+(\.\d+)?\s+[^\d\s]")
 
 logger = logging.getLogger(__name__)
 
@@ -161,9 +163,15 @@ def _from_sidecars(files: _Files) -> tuple[Sequence[Case], list[Path]]:
         )
     paths = [files.clip(Path(key)) or files.texts[key][0].with_suffix(".wav") for key in keys]
     ids = ids_from_paths([f"{key}.wav" for key in keys])
+    texts = {key: files.text(key) for key in keys}
+    # The odd text may well start with numbers.
+    if 2 * len(timed := [key for key in keys if _TIMED_TEXT.match(texts[key])]) > len(keys):
+        raise InputError(
+            f"{files.texts[timed[0]][0]} starts with two numbers, as most texts here do: either times or words. "
+            "Remove the times, or name the texts with --list."
+        )
     records = (
-        (str(files.texts[key][0]), {"id": case_id, "text": files.text(key)})
-        for key, case_id in zip(keys, ids, strict=True)
+        (str(files.texts[key][0]), {"id": case_id, "text": texts[key]}) for key, case_id in zip(keys, ids, strict=True)
     )
     return to_cases(records, AudioRoot(files.folder)), paths
 

@@ -22,6 +22,8 @@ Entry = tuple[str, Any, Any]
 
 # F5-TTS and seed-tts-eval end their results with it.
 _TOTAL = re.compile(r"^WER\s*:\s*(?:[\d.,e-]+|nan)\s*%?[ \t]*$", re.M)
+# What follows the id in a CTM line: a channel, a start, a duration, a word and perhaps a confidence.
+_CTM = re.compile(r"(\d+|[A-Z])\s+\d+(\.\d+)?\s+\d+\.\d+\s+\S+(\s+[\d.]+|\s+NA)?")
 
 
 class Transcripts(dict[str, str]):
@@ -69,7 +71,14 @@ def _of_file(path: PathLike) -> Iterable[Entry]:
     if file.suffix == ".json" and file.first_line.startswith("{") and not _is_json_lines(file):
         return _of_mapping(parse_json(file.text, file.path))
     records = json_records.read(file) or seed_tts_wer.read(file) or under_header(file, _is_header)
-    return _of_records(file, records) if records else _with_paths_as_ids(_headless_entries(file))
+    if records:
+        return _of_records(file, records)
+    entries = list(_headless_entries(file))
+    if 2 * sum(bool(_CTM.fullmatch(text)) for _, _, text in entries) > len(entries):
+        raise InputError(
+            f"{file.path} holds timed words (CTM), not texts. Give a line of an id and its words for each clip."
+        )
+    return _with_paths_as_ids(entries)
 
 
 def _is_json_lines(file: ListFile) -> bool:
