@@ -159,7 +159,7 @@ def test_common_voice_quotes_never_join_rows(lay_out):
         ("a.lst", "a.wav|Hello|neutral\nb.wav|Stop|angry\n", "could each be the text"),
         ("a.lst", "a.wav|Hello|neutral\nb.wav|Stop|very angry\n", "could each be the text"),
         ("a.lst", "a.wav|One.\nb.wav|ann|Two.\n", "line 2: of three columns"),
-        ("a.lst", "a|P.|p.wav|One.\ufeffb|P.|p.wav|Two.\n", "as if two lines were joined"),
+        ("a.lst", "a|P.|p.wav|One.b|P.|p.wav|Two.\n", "as if two lines were joined"),
         ("a.lst", "x/a.wav|One.\nx/a.wav|Two.\n", "line 2: the id 'a' is repeated"),
         ("a.lst", "a|P.|p.wav|One.|checked\nb|P.|p.wav|Two.|new\n", "every line has a column after the text"),
         ("a.csv", '"a|Say ""no""", then go\nb|Two.\n', "line 1: a quote opens before the id"),
@@ -243,3 +243,25 @@ def test_two_columns_of_texts_must_agree(lay_out, column):
 
 def test_single_words_are_texts_beside_numbered_speakers(lay_out):
     assert texts(lay_out({"a.lst": "a.wav|p225|Yes\nb.wav|p226|No\n"})) == {"a": "Yes", "b": "No"}
+
+
+@pytest.mark.parametrize("names", ["ab", "abc"])
+@pytest.mark.parametrize(
+    ("name", "row"),
+    [
+        ("text", "{} Good day."),
+        ("a.lst", "{}|Good day."),
+        ("a.lst", "{}.wav|Good day."),
+        ("a.tsv", "{}\tP.\tp.wav\tGood day."),
+    ],
+)
+def test_lists_joined_without_a_last_newline_keep_every_case(lay_out, name, row, names):
+    *first, last = map(row.format, names)
+    assert texts(lay_out({name: "\n".join(first) + "\ufeff" + last})) == dict.fromkeys(names, "Good day.")
+
+
+@pytest.mark.parametrize(
+    ("name", "content"), [("text", "a \ufeffGood day.\nb Two.\n"), ("a.lst", "a|Good\ufeffday.|p.wav\nb|Two.|p.wav\n")]
+)
+def test_a_stray_mark_in_a_text_makes_no_case(lay_out, name, content):
+    assert list(texts(lay_out({name: content}))) == ["a", "b"]

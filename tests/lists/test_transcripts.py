@@ -88,3 +88,9 @@ def test_timed_words_are_refused_but_the_odd_line_may_start_with_numbers(lay_out
     with pytest.raises(InputError, match="timed words"):
         read_transcripts(lay_out({"a.ctm": "a 1 0.00 0.50 hello\n"}))
     assert read_transcripts(lay_out({"text": "a 1 1.5 2.5 metres\nb two\n"})) == {"a": "1 1.5 2.5 metres", "b": "two"}
+
+
+@pytest.mark.parametrize("delimiter", " |")
+def test_transcripts_joined_without_a_last_newline(lay_out, delimiter):
+    path = lay_out({"heard.txt": f"a{delimiter}good day\ufeffb{delimiter}hello there\n"})
+    assert read_transcripts(path) == {"a": "good day", "b": "hello there"}

@@ -12,6 +12,7 @@ from hf_ttseval.lists.fields import field_key, identifying_field, match_fields
 from hf_ttseval.lists.formats import json_records, seed_tts_wer
 from hf_ttseval.lists.formats.base import ListFile, Records
 from hf_ttseval.lists.formats.columns import column_rows
+from hf_ttseval.lists.formats.joins import split_joined_words
 from hf_ttseval.lists.formats.table import under_header
 from hf_ttseval.lists.heard import HEARD_FIELDS, heard_field
 from hf_ttseval.lists.ids import ids_from_paths, is_audio_name, without_extension, written_path
@@ -118,6 +119,8 @@ def _with_paths_as_ids(given: Iterable[Entry]) -> list[Entry]:
 def _headless_entries(file: ListFile) -> Iterator[Entry]:
     # A line whose clip gave no words may have no delimiter, so the first line does not tell.
     delimiter = re.search(r"^[^#\n][^\t|\n]*([\t|])", file.text, re.M)
+    if not delimiter:
+        file.text = split_joined_words(file.text)
     rows = column_rows(file, delimiter[1] if delimiter else None)
     if rows and not delimiter and file.suffix == ".csv":
         raise InputError(f"{file.at(rows[0][0])}: a CSV file needs a header that names 'id' and 'hypothesis'.")

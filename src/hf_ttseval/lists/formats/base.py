@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from hf_ttseval.files import numbered_lines, read_text, unzipped_name
+from hf_ttseval.lists.formats.joins import split_joined_columns
 
 Records = Iterator[tuple[str, dict[str, Any]]]
 
@@ -19,7 +20,7 @@ class ListFile:
 
     @cached_property
     def text(self) -> str:
-        return read_text(self.path)
+        return split_joined_columns(read_text(self.path))
 
     @property
     def suffix(self) -> str:

@@ -8,6 +8,7 @@ from hf_ttseval.errors import InputError
 from hf_ttseval.files import numbered_lines, read_text, unzipped_name
 from hf_ttseval.lists.formats.base import ListFile, Records
 from hf_ttseval.lists.formats.columns import delimiter_of
+from hf_ttseval.lists.formats.joins import split_joined_words
 
 TEXT = "text"
 _FIELD_OF = {
@@ -69,7 +70,7 @@ def _find(folder: Path, name: str) -> Path | None:
 
 def _by_id(path: Path) -> dict[str, tuple[int, str]]:
     entries: dict[str, tuple[int, str]] = {}
-    for number, line in numbered_lines(read_text(path)):
+    for number, line in numbered_lines(split_joined_words(read_text(path))):
         case_id, *value = line.strip().split(maxsplit=1)
         if case_id == "#":
             continue
