@@ -41,6 +41,7 @@ def scored(folder, *texts, **options):
         (["x/1.wav", "2.wav"], {"metadata.csv": "id,file_name,text\na,x/1.wav,One.\nb,2.wav,Two.\n"}),
         (["a.wav", "b.wav"], {"metadata.jsonl.gz": '{"id": "a", "text": "One."}\n{"id": "b", "text": "Two."}'}),
         (["wavs/a.wav", "wavs/b.wav"], {"metadata.csv": "a|1.|One.\nb|Two.|Two.\n"}),
+        (["a.wav", "b.wav"], {"a.normalized.txt": "One.", "a.original.txt": "1.", "b.normalized.txt": "Two."}),
         (["1.wav", "2.wav"], {"text": "a One.\nb Two.\n", "wav.scp": "a 1.wav\nb 2.wav\n"}),
     ],
 )
@@ -82,6 +83,8 @@ def test_a_clip_that_is_left_out_is_named(folder, texts, caplog):
     ("texts", "message"),
     [
         ({}, "Name the texts with --list"),
+        ({"train/metadata.csv": "", "test/metadata.csv": ""}, "test/metadata.csv, .*train/metadata.csv"),
+        ({"meta.lst": "a|One.\n"}, "meta.lst. Pass the right one as --list"),
         ({"a.txt": "One."}, r"1 clips have no text \(first: .*b.wav"),
         ({"a.txt": "One.", "b.txt": "\n"}, "b.txt: the text is empty"),
         ({"a.txt": "One.", "a.lab": "Uno.", "b.txt": "Two."}, "two texts"),
@@ -195,3 +198,10 @@ def test_a_named_file_and_a_namesake_above_it_are_refused(folder):
 def test_the_odd_text_may_start_with_numbers(folder):
     out = folder("a.wav", "b.wav", **{"a.txt": "0 100 in four seconds.", "b.txt": "Two."})
     assert scored(out)[0][1] == "0 100 in four seconds."
+
+
+def test_a_pattern_without_a_list_names_the_folders_own(folder, caplog):
+    out = folder("a.wav", "a_gen.wav", **{"metadata.csv": "a|One.\n"})
+    with pytest.raises(InputError, match=r"Pass --list .*out/metadata.csv"):
+        scored(out, pattern="{id}_gen.wav")
+    assert not caplog.records

@@ -19,6 +19,7 @@ from hf_ttseval.lists.records import comparable_id, own_audio, to_cases
 
 _METADATA = re.compile(r"((metadata|manifest)\.(csv|tsv|txt|jsonl|json|parquet)|text)(\.gz)?", re.I)
 _TEXT_SUFFIXES = (".txt", ".lab")
+_LISTS_SHOWN = 5
 _NOT_A_CASE = ("readme", "license", "licence", "requirements")
 _TIMED_LABEL = re.compile(r"\s*\d+(\.\d+)?\s+\d+(\.\d+)?\s+\S")
 # TIMIT's texts open with their first and last sample, and others with seconds.
@@ -58,7 +59,10 @@ class _Files:
         self.folder = folder
         self.audio: dict[str, list[Path]] = defaultdict(list)
         self.texts: dict[str, list[Path]] = defaultdict(list)
+        self.lists: list[Path] = []
         for path in visible_files(folder):
+            if _METADATA.fullmatch(path.name) or path.suffix.lower() == ".lst":
+                self.lists.append(path)
             if is_audio_name(path.name):
                 self.audio[self.key(path)].append(path)
             elif path.suffix.lower() in _TEXT_SUFFIXES:
@@ -70,6 +74,14 @@ class _Files:
     def clip(self, stem: Path) -> Path | None:
         found = self.audio.get(comparable_id(str(stem)), [])
         return one_clip(found, stem.name) if found else None
+
+    def prefer_normalised(self) -> None:
+        """LibriTTS keeps `x.normalized.txt` and `x.original.txt` beside `x.wav`."""
+        for key in [key for key in self.texts if key.endswith(".normalized") and key not in self.audio]:
+            stem = key.removesuffix(".normalized")
+            self.texts[stem] += self.texts.pop(key)
+            if f"{stem}.original" not in self.audio:
+                self.texts.pop(f"{stem}.original", None)
 
     def text(self, key: str) -> str:
         first, *others = self.texts[key]
@@ -146,8 +158,14 @@ def _from_metadata(metadata: Path, files: _Files, root: AudioRoot) -> tuple[Sequ
 
 
 def _from_sidecars(files: _Files) -> tuple[Sequence[Case], list[Path]]:
+    files.prefer_normalised()
     keys = [key for key in files.texts if key in files.audio or Path(key).name.lower() not in _NOT_A_CASE]
     if not any(key in files.audio for key in keys):
+        if files.lists:
+            names = ", ".join(map(str, files.lists[:_LISTS_SHOWN])) + ", ..." * (len(files.lists) > _LISTS_SHOWN)
+            raise InputError(
+                f"{files.folder} has no metadata file of its own, but holds {names}. Pass the right one as --list."
+            )
         raise InputError(
             f"{files.folder} holds no metadata.csv or metadata.jsonl, and no x.wav beside an x.txt or x.lab. "
             "Name the texts with --list."
@@ -161,7 +179,7 @@ def _from_sidecars(files: _Files) -> tuple[Sequence[Case], list[Path]]:
             f"{len(mute)} clips have no text (first: {mute[0]}). Add {mute[0].stem}.txt or move the clip away, "
             "or name the cases with --list."
         )
-    paths = [files.clip(Path(key)) or files.texts[key][0].with_suffix(".wav") for key in keys]
+    paths = [files.clip(Path(key)) or Path(f"{key}.wav") for key in keys]
     ids = ids_from_paths([f"{key}.wav" for key in keys])
     texts = {key: files.text(key) for key in keys}
     # The odd text may well start with numbers.

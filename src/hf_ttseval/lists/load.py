@@ -79,7 +79,6 @@ def load_folder(folder: PathLike, audio_root: PathLike | None = None) -> SpokenF
     if not path.is_dir():
         raise InputError(f"There is no audio folder {folder}.")
     spoken = read_folder(path, _chosen_root(audio_root))
-    spoken.report_unlisted()
     return replace(spoken, cases=_identified(spoken.cases))
 
 

@@ -64,6 +64,8 @@ def find_audio(
     entries = {"ground_truth": ground_truth, "audio_dir": None, "audio_digest": None, "generation": None}
     if ground_truth and source is not None:
         raise InputError("Give either audio or --ground-truth, not both.")
+    if pattern is not None and isinstance(source, SpokenFolder) and Path(source.cases.source).is_file():
+        raise InputError(f"--pattern finds the clips of a list. Pass --list {source.cases.source} too.")
     if pattern is not None and not isinstance(source, str | os.PathLike):
         raise InputError("--pattern finds the clips of a --list in a folder. Give both, or leave it out.")
     if source is not None and not isinstance(source, str | os.PathLike | SpokenFolder):
@@ -75,6 +77,7 @@ def find_audio(
         raise InputError("sampling_rate and lengths are for audio in memory. Files state their own.")
     if source is not None:
         if isinstance(source, SpokenFolder):
+            source.report_unlisted()
             folder, clips = source.folder, list(selection.of(source.clips))
             hint = ""
         else:
