@@ -119,7 +119,10 @@ def test_ids_may_all_start_with_a_hash_and_so_may_a_text(lay_out):
 
 
 @pytest.mark.parametrize("header", [True, False])
-@pytest.mark.parametrize("text", ["one\ntwo", "one\ttwo", "one\ttwo\n\nthree", 'say "one"\ntwo\tthree', '"one'])
+@pytest.mark.parametrize(
+    "text",
+    ["one\ntwo", "one\n#two", "one\n# two\n#three", "one\ttwo", "one\ttwo\n\nthree", 'say "one"\ntwo\tthree', '"one'],
+)
 def test_a_tsv_from_pandas_keeps_its_texts(tmp_path, text, header):
     written = {"a": text, "b": "Two.", "c": text}
     pandas.DataFrame(written.items(), columns=["id", "text"]).to_csv(

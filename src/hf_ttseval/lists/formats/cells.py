@@ -74,9 +74,12 @@ def _as_quoted(
     quoted = list(_csv_rows(file, body, start, delimiter))
     if proven:
         return quoted
-    if not _is_even(quoted) or any(is_audio_name(part) for cell in spanning for part in cell[1].split(delimiter)[1:]):
+    starts = {number for number, _ in quoted}
+    if not _is_even(quoted, starts) or any(
+        is_audio_name(part) for cell in spanning for part in cell[1].split(delimiter)[1:]
+    ):
         return None
-    if not _is_even(typed) or not (broken := [cell for cell in spanning if "\n" in cell[1]]):
+    if not _is_even(typed, starts) or not (broken := [cell for cell in spanning if "\n" in cell[1]]):
         return quoted
     if open_quotes:
         return None
@@ -87,8 +90,10 @@ def _as_quoted(
     )
 
 
-def _is_even(rows: list[Row]) -> bool:
-    return len({len(cells) for _, cells in rows if any(map(str.strip, cells)) and not cells[0].startswith("#")}) <= 1
+def _is_even(rows: list[Row], starts: set[int]) -> bool:
+    """Whether all have one width, but for comments. Only a line in `starts` can be one."""
+    filled = (row for row in rows if any(map(str.strip, row[1])))
+    return len({len(cells) for number, cells in filled if not (number in starts and cells[0].startswith("#"))}) <= 1
 
 
 def _as_typed(file: ListFile, rows: list[Row], unquote: bool) -> list[Row]:
