@@ -169,6 +169,7 @@ def test_common_voice_quotes_never_join_rows(lay_out):
         ("a.xlsx", b"PK\x03\x04\xff", "is a spreadsheet. Save it as 'CSV UTF-8'"),
         ("recordings.jsonl", lines(recording("a")), "Give the supervisions or the cuts"),
         ("cuts.jsonl", lines({"id": "a", "supervisions": [3]}), "line 1: not as lhotse writes it"),
+        ("text", "a One. \ufeffb Two.\n", "line 1: .* 'b' is either a word or the next id"),
         ("wav.scp", "a a.wav\n", "no file 'text'"),
         ("text", "a One.\na Two.\n", "line 2: the id 'a' is repeated"),
     ],

@@ -120,7 +120,7 @@ def _headless_entries(file: ListFile) -> Iterator[Entry]:
     # A line whose clip gave no words may have no delimiter, so the first line does not tell.
     delimiter = re.search(r"^[^#\n][^\t|\n]*([\t|])", file.text, re.M)
     if not delimiter:
-        file.text = split_joined_words(file.text)
+        file.text = split_joined_words(file.path, file.text)
     rows = column_rows(file, delimiter[1] if delimiter else None)
     if rows and not delimiter and file.suffix == ".csv":
         raise InputError(f"{file.at(rows[0][0])}: a CSV file needs a header that names 'id' and 'hypothesis'.")

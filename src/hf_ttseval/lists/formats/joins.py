@@ -4,10 +4,14 @@ The same character strays into texts, so it ends a line only if whole rows resul
 """
 
 import re
+from pathlib import Path
+
+from hf_ttseval.errors import InputError
 
 _MARK = "\ufeff"
-# A mark after a space is that of a text file which was pasted in.
 _BEFORE_ID = re.compile(rf"(?<=\S){_MARK}(?=\S+[ \t]+\S)")
+# Straight after the id, a mark is that of a text file which was pasted in.
+_AFTER_SPACE = re.compile(rf"^\S+[ \t]+[^\s{_MARK}].*[ \t]{_MARK}(\S+)[ \t]+\S", re.M)
 
 
 def split_joined_columns(text: str) -> str:
@@ -29,6 +33,12 @@ def split_joined_columns(text: str) -> str:
     return "\n".join(map(split, lines))
 
 
-def split_joined_words(text: str) -> str:
+def split_joined_words(path: Path, text: str) -> str:
     """For lines of an id, a space and a text."""
+    if _MARK in text and (found := _AFTER_SPACE.search(text)):
+        line = text.count("\n", 0, found.start()) + 1
+        raise InputError(
+            f"{path}, line {line}: after a byte-order mark, {found[1]!r} is either a word or the next id. "
+            "Remove the mark, or start a new line there."
+        )
     return _BEFORE_ID.sub("\n", text)

@@ -70,7 +70,7 @@ def _find(folder: Path, name: str) -> Path | None:
 
 def _by_id(path: Path) -> dict[str, tuple[int, str]]:
     entries: dict[str, tuple[int, str]] = {}
-    for number, line in numbered_lines(split_joined_words(read_text(path))):
+    for number, line in numbered_lines(split_joined_words(path, read_text(path))):
         case_id, *value = line.strip().split(maxsplit=1)
         if case_id == "#":
             continue
