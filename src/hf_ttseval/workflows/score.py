@@ -83,7 +83,7 @@ def score(
             raise InputError("--source is for a named list. Give one with --list, or leave it out.")
         audio_dir = load_folder(audio_dir, audio_root)
         list = audio_dir.cases
-        metrics = _defaults_for(list) if metrics is DEFAULT_SCORERS else metrics
+        metrics = _defaults_for(list) if metrics is DEFAULT_SCORERS and not pattern else metrics
     scorer_options = ScorerOptions.from_keywords(options)
     names = split_names(metrics)
     check_options(names, scorer_options)
