@@ -19,6 +19,11 @@ pytestmark = pytest.mark.usefixtures("release")
 OF_THE_DAY = ("format", "created", "versions", "ttseval_version")
 
 
+def as_first_signed(text):
+    """Signatures have since named given transcripts and table versions, and en-v2 has been corrected."""
+    return re.sub(r"\|(given|text_versions):[^|]+", "", text).replace("en-v2-r2", "en-v2-r1")
+
+
 def assert_holds(new, old, ignore=(), at=""):
     """Everything in `old` is in `new`, numbers to within rounding."""
     if isinstance(old, dict):
@@ -27,8 +32,8 @@ def assert_holds(new, old, ignore=(), at=""):
             assert_holds(new[key], old[key], ignore, f"{at}/{key}")
     elif new is None and "/intervals/" in at and old and old[0] == pytest.approx(old[1]):
         pass  # an interval of no width was a wrong result
-    elif isinstance(old, str) and "asr:transcripts|" in old:
-        assert re.sub(r"\|given:\w+", "", new) == re.sub(r"\|given:\w+", "", old), at  # now named by their digest
+    elif isinstance(old, str) and isinstance(new, str):
+        assert as_first_signed(new) == as_first_signed(old), at
     elif isinstance(old, list):
         assert len(new) == len(old), at
         for place, each in enumerate(old):

@@ -46,7 +46,8 @@ def test_the_command_needs_only_the_run_folder(ttseval, tmp_path):
     money, sign, tag = load_run(tmp_path / "spoken").rows
     assert (money["word_edits"], sign["word_edits"], tag["word_edits"]) == (0, 1, 0)
     assert money["hypothesis_normalized"] == "it costs six dollars and twenty cents"
-    assert '"minus"' in (tmp_path / "spoken/report.html").read_text()
+    page = (tmp_path / "spoken/report.html").read_text()
+    assert '"minus"' in page and '"reading":"it costs six dollars and twenty cents"' in page
 
 
 def test_a_protocol_is_not_claimed_for_transcripts_that_were_decoded_otherwise(tmp_path, caplog):

@@ -33,8 +33,8 @@ def run_warnings(systems: Sequence[System], metrics: Sequence[Metric], units: Un
                 f"The transcripts of {scorer} were given ({named}). Nothing shows that one recogniser made them all, "
                 "and the comparison holds only if it did."
             )
-    for metric in metrics:
-        nulls = [{row.id for row in run.rows if not metric.applies(row)} for _, run in runs]
+    for metric in (metric for metric in metrics if any(metric.name in (run.summary.nulls or {}) for _, run in runs)):
+        nulls = [{row["id"] for row in run.rows if not metric.applies(row)} for _, run in runs]
         if any(each != nulls[0] for each in nulls):
             counts = ", ".join(f"{len(each)} in {name}" for (name, _), each in zip(runs, nulls, strict=True))
             warnings.append(

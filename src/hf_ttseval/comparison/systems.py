@@ -10,7 +10,6 @@ from typing import Any
 from hf_ttseval.errors import InputError
 from hf_ttseval.files import PathLike
 from hf_ttseval.runs.folder import Run, load_run
-from hf_ttseval.runs.rescore import in_one_revision
 
 RunSource = PathLike | Run
 SystemSource = RunSource | Sequence[RunSource]
@@ -43,7 +42,7 @@ def open_systems(sources: Systems, group_by: str | None = None) -> list[System]:
         groups = _by_meta([run for _, runs in groups for run in runs], group_by)
     if not groups or not all(runs for _, runs in groups):
         raise InputError("No run was given. Name the folders that `ttseval score` wrote.")
-    revised, notes = in_one_revision([run for _, runs in groups for run in runs])
+    revised, notes = _comparable([run for _, runs in groups for run in runs])
     flat, noted = iter(revised), (notes.get(index) for index in count())
     groups = [(name, [next(flat) for _ in runs]) for name, runs in groups]
     folder_names = iter(_distinct(_folder_names([run for _, runs in groups for run in runs])))
@@ -55,6 +54,14 @@ def open_systems(sources: Systems, group_by: str | None = None) -> list[System]:
         System(name, tuple(runs), own if len(runs) > 1 else (name,), tuple(next(noted) for _ in runs))
         for name, (_, runs), own in zip(names, groups, run_names, strict=True)
     ]
+
+
+def _comparable(runs: list[Run]) -> tuple[list[Run], dict[int, str]]:
+    if all(run.signatures == runs[0].signatures for run in runs):
+        return runs, {}
+    from hf_ttseval.runs.rescore import in_one_revision  # most comparisons need no text rules
+
+    return in_one_revision(runs)
 
 
 def named_runs(systems: Iterable[System]) -> list[tuple[str, Run]]:

@@ -17,7 +17,7 @@ class WerEnV2(ScorerModule):
         predictions: The generated clips.
         references: The texts that they should say.
         transcripts: What a recogniser heard, in place of `predictions`; no model is then loaded.
-        protocol: en-v2 (the default), seed-tts-eval or f5-tts.
+        protocol: en-v2 (the default), spoken, seed-tts-eval or f5-tts.
         asr: The recogniser, of any family; by default openai/whisper-large-v3.
 
     Returns:

@@ -68,15 +68,23 @@ def _take(row: Row, metrics: Sequence[Metric], audio: Any, prefix: str) -> dict[
         [kind[0], " ".join(target), *([" ".join(heard)] if kind != "equal" else [])]
         for kind, target, heard in stretches or ()
     ]
+    # Without an error, the reading is worth showing where the two texts were written differently.
+    differ = stretches == [] and _letters(row["text"]) != _letters(row[f"{prefix}hypothesis"])
+    read_as = row[f"{prefix}text_normalized"] if differ else None
     return _without_empty(
         values=[row[metric.name] and round(row[metric.name], 6) for metric in metrics],
         words=words,
-        heard=row[f"{prefix}hypothesis"] if words else None,
+        heard=row[f"{prefix}hypothesis"] if words or read_as else None,
+        reading=read_as,
         seconds=row.get("audio_seconds") and round(row["audio_seconds"], 1),
         flags=row_flags(row) or None,
         error=row.get("error"),
         audio=audio,
     )
+
+
+def _letters(text: str) -> str:
+    return "".join(filter(str.isalnum, text.casefold()))
 
 
 def _without_empty(**entries: Any) -> dict[str, Any]:

@@ -15,7 +15,6 @@ from hf_ttseval.ownership import stored_object
 from hf_ttseval.runs.folder import load_run
 from hf_ttseval.runs.own_files import SUMMARY, UNFINISHED
 from hf_ttseval.runs.records import CaseResult
-from hf_ttseval.runs.rescore import unrevised
 from hf_ttseval.runs.summary import RUN_FORMAT
 from hf_ttseval.signature import GIVEN, Signature
 
@@ -66,6 +65,8 @@ def refuse_other_run(folder: Path, identity: Mapping[str, Any], rows: Sequence[C
 
 def _is_an_earlier_revision(folder: Path, signatures: Mapping[str, str], rows: Sequence[CaseResult]) -> bool:
     """Whether the run there differs only in the revision of its text rules, or in not naming its given transcripts."""
+    from hf_ttseval.runs.rescore import unrevised  # most runs never get here
+
     try:
         earlier = load_run(folder)
     except InputError:

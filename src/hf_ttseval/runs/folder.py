@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from hf_ttseval.errors import InputError
 from hf_ttseval.files import PathLike, check_format, read_json, read_jsonl, to_json, to_jsonl, write_files
 from hf_ttseval.runs.own_files import RESULTS, SUMMARY, refuse_foreign_files, remove_stale_report
-from hf_ttseval.runs.records import CaseResult, Summary, field_names
+from hf_ttseval.runs.records import CaseResult, Summary
 from hf_ttseval.runs.summary import RUN_FORMAT, row_flags
 from hf_ttseval.scorers.metric import Metric
 from hf_ttseval.signature import Signature
@@ -17,6 +17,7 @@ from hf_ttseval.signature import Signature
 if TYPE_CHECKING:
     import pandas
 
+_NUMBER = (int, float)
 _NEEDED = ("count", "failed", "metrics", "signature_fields", "list")
 
 
@@ -138,7 +139,7 @@ def load_run(source: PathLike | Run) -> Run:
     columns = {column for metric in run.metrics.values() for column in metric.columns}
     for number, record in read_jsonl(folder / RESULTS, max_bytes=math.inf):
         row = CaseResult(record)
-        if damaged := row.first_damaged(("id", "text"), field_names(CaseResult)) or _not_a_number(row, columns):
+        if damaged := row.first_damaged(("id", "text")) or _not_a_number(row, columns):
             raise InputError(f"{folder / RESULTS}, line {number}: '{damaged}' is missing or damaged. Score it again.")
         run.rows.append(row)
     if len({row.id for row in run.rows}) < len(run.rows):
@@ -159,7 +160,7 @@ def _read_summary(folder: Path) -> Summary:
         )
     if missing := [key for key in _NEEDED if key not in summary]:
         raise InputError(f"{folder / SUMMARY} is not the summary of a scored list: it has no '{missing[0]}'.")
-    if damaged := summary.first_damaged(_NEEDED, field_names(Summary)) or _not_a_number(summary, summary.metrics):
+    if damaged := summary.first_damaged(_NEEDED) or _not_a_number(summary, summary.metrics):
         raise InputError(f"{folder / SUMMARY}: '{damaged}' is missing or damaged. Score it again.")
     with_value: list[Any] = [each for each in (summary.intervals or {}).values() if each is not None]
     if any(len(ends) != 2 for ends in [*with_value, summary.shard or [1, 1]]):
@@ -170,6 +171,6 @@ def _read_summary(folder: Path) -> Summary:
 def _not_a_number(record: Mapping[str, Any], names: Iterable[str]) -> str | None:
     for name in names:
         value = record.get(name, math.nan)
-        if value is not None and not (isinstance(value, int | float) and math.isfinite(value)):
+        if value is not None and not (isinstance(value, _NUMBER) and math.isfinite(value)):
             return name
     return None

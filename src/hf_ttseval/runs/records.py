@@ -19,14 +19,13 @@ class Record(dict[str, Any]):
                 return self.get(name)
             raise AttributeError(f"{type(self).__name__} has no field {name!r}; read a metric as [{name!r}].")
 
-    def first_damaged(self, required: Iterable[str], optional: Iterable[str] = ()) -> str | None:
-        """The first of these entries that is of the wrong type or, if it is required, missing."""
-        for name in (*required, *(name for name in optional if name in self)):
-            try:
-                _checker(type(self), name).validate_python(self[name], strict=True)
-            except (KeyError, ValidationError):
-                return name
-        return None
+    def first_damaged(self, required: Iterable[str]) -> str | None:
+        """The first of its fields that is of the wrong type, or required and missing."""
+        try:
+            _checker(type(self)).validate_python(self, strict=True)
+        except ValidationError as error:
+            return str(error.errors()[0]["loc"][0])
+        return next((name for name in required if name not in self), None)
 
 
 class CaseResult(Record):
@@ -117,5 +116,5 @@ def _field_types(record: type[Record]) -> dict[str, Any]:
 
 
 @cache
-def _checker(record: type[Record], name: str) -> TypeAdapter[Any]:
-    return TypeAdapter(_field_types(record)[name])
+def _checker(record: type[Record]) -> TypeAdapter[Any]:
+    return TypeAdapter(TypedDict(record.__name__, _field_types(record), total=False))  # type: ignore[operator]

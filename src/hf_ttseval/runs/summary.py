@@ -19,7 +19,8 @@ RUN_FORMAT = 2
 
 
 def row_flags(row: Row) -> list[str]:
-    return list(dict.fromkeys(["failed"] * bool(row.get("error")) + row.get("flags", [])))
+    flags = row.get("flags", [])
+    return ["failed", *flags] if row.get("error") and "failed" not in flags else flags
 
 
 def flagged_ids(rows: Sequence[Row]) -> dict[str, list[str]]:

@@ -81,7 +81,7 @@
 
   function transcript(take) {
     if (take.error || !take.words) return [element("span", { class: "muted" }, take.error)];
-    if (!take.words.length) return [element("span", { class: "muted" }, "✓ heard as written")];
+    if (!take.words.length) return [element("span", { class: "muted" }, take.reading ? `✓ read as “${take.reading}”` : "✓ heard as written")];
     return take.words.flatMap(([kind, target, heard]) => {
       if (kind === "e") return [target, " "];
       const parts = [target && element("del", {}, target), target && heard && " ", heard && shortened("ins", heard)];
