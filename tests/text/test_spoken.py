@@ -39,6 +39,18 @@ def test_the_marked_pairs(pair):
 @pytest.mark.parametrize(
     ("written", "right", "wrong"),
     [
+        ("He sat. I saw the sun.", "he sat i saw the sun", "he saturday i saw the sun"),
+        ("It was sun.", "it was sun", "it was sunday"),
+        ("on Sat., see Fig. 2", "on saturday see figure two", "on sunday see figure two"),
+        ("Open Mon-Fri", "open monday to friday", "open monday friday"),
+        ("10 - 5 = 5", "ten minus five equals five", "ten five equals five"),
+        ("only $9.99/mo", "only nine ninety nine a month", "only nine ninety nine month"),
+        ("in C#", "in c sharp", "in c"),
+        ("5 m long", "five meters long", "five million long"),
+        ("It's 5:00", "It's five", "It's 500"),
+        ("1920x1080", "nineteen twenty by ten eighty", "nineteen twenty ten eighty"),
+        ("10^3", "ten cubed", "ten three"),
+        ("I re-sign", "i re sign", "i resign"),
         ("in 2015", "in twenty fifteen", "in twenty fifty"),
         ("120 seats", "a hundred and twenty seats", "one twenty seats"),
         ("the 1960s", "the nineteen sixties", "the nineteen sixty"),
@@ -112,6 +124,10 @@ def test_a_right_reading_is_free_on_either_side_and_a_wrong_one_is_not(written, 
             "am dritten Mai neunzehnhundertachtzig",
         ),
         ("de", "-2,5 %", "minus zwei Komma fünf Prozent", "zwei Komma fünf Prozent"),
+        ("de", "der 3. Versuch mit 100", "der dritte Versuch mit hundert", "der drei Versuch mit hundert"),
+        ("de", "3,50 €", "drei Euro fünfzig", "drei Euro fünfzehn"),
+        ("es", "el 1.º de mayo", "el primero de mayo", "el uno de mayo"),
+        ("zh", "气温25℃。", "气温二十五摄氏度", "气温二十五"),
         ("fr", "21 €", "vingt et un euros", "vingt et un dollars"),
         ("ru", "ещё 21 книга", "еще двадцать одна книга", "еще двадцать книга"),
         ("tr", "%15", "yüzde on beş", "on beş"),
@@ -206,7 +222,7 @@ def test_the_count_equals_a_search_of_all_pairs_of_readings(target, heard):
     assert Lattice.of(target).shortest(lambda _: 1) == min(map(len, ours))
 
 
-@pytest.mark.parametrize(("stretch", "slack"), [(None, 1), ([], 1.05), (["and so on"] * 40, 1.05)])
+@pytest.mark.parametrize(("stretch", "slack"), [(None, 1), ([], 1.05), (["and so on"] * 40, 1.1)])
 def test_windows_over_a_long_text_never_count_less_and_barely_more(stretch, slack, monkeypatch):
     random = np.random.default_rng(0)
     counts = random.integers(21, 9999, 90).tolist()

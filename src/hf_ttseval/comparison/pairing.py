@@ -55,7 +55,7 @@ def _refuse_other_signatures(first: NamedRun, other: NamedRun, metrics: Sequence
         raise InputError(
             f"{first[0]} and {other[0]} have different signatures, so their scores cannot be compared:\n"
             + "\n".join(differences)
-            + "\nScore both with the same options, or leave that scorer out with --metrics."
+            + "\nScore both with the same options (for text rules, `ttseval rescore` will do), or choose --metrics."
         )
 
 

@@ -58,11 +58,11 @@ def _revision(signature: Signature) -> tuple[str | None, ...]:
 def _own_options(signature: Signature) -> dict[str, Any]:
     fields = signature.fields
     if "=" in fields["text"]:  # each language of a mixed list had its default
-        return {"drop_tags": "tags" in fields}
+        return {}
     if not (family := rules_family(fields["text"])):
         raise InputError(f"The run was scored by a rules file ({fields['text']}). Name --text-rules or --protocol.")
     protocol = None if fields["protocol"] == "custom" else fields["protocol"]
-    return {"protocol": protocol, "text_rules": family, "aggregate": fields["aggregate"], "drop_tags": "tags" in fields}
+    return {"protocol": protocol, "text_rules": family, "aggregate": fields["aggregate"]}
 
 
 def _rescored(run: Run, name: str, options: Mapping[str, Any]) -> Run:
@@ -72,6 +72,7 @@ def _rescored(run: Run, name: str, options: Mapping[str, Any]) -> Run:
     chosen = {key: value for key, value in options.items() if value}
     if not chosen.keys() & {"protocol", "text_rules"}:
         chosen = _own_options(stored) | chosen
+    chosen.setdefault("drop_tags", "tags" in stored.fields)
     transcripts = {row.id: row[f"{prefix}hypothesis"] for row in run.rows}
     scorer = StoredWer(ScorerOptions(lang=stored.fields["lang"], scorer_options=chosen), stored, transcripts)
     rows = [_row(row, scorer, prefix) for row in run.rows]

@@ -1,8 +1,10 @@
 """Dates, clock times and decades in English."""
 
+import re
+
 from hf_ttseval.text.lattice import Loose, Reading, either, optional
 from hf_ttseval.text.spoken import numbers
-from hf_ttseval.text.spoken.context import DASH, Match, follows, word_before
+from hf_ttseval.text.spoken.context import DASH, Match, follows, text_after, text_before, word_before
 from hf_ttseval.text.tables import table
 
 _MONTHS = table("calendar")["months"]
@@ -17,6 +19,8 @@ CLOCK = (
     r"(?P<hour>2[0-4]|[01]?\d)(?:(?P<mark>[:.])(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d))?)?(?!\d)"
     r"(?: ?(?:(?P<half>[AaPp])\.? ?[Mm]\b|(?P<oclock>(?i:o'clock))))?"
 )
+_NAMES = "|".join(name[:3] for name in (*_MONTHS, *table("calendar")["weekdays"]))
+SPAN = rf"( ?){DASH}\1(?=(?i:{_NAMES}))"
 DECADE = r"(\d{1,3}0)'?s\b"
 
 
@@ -80,7 +84,7 @@ def clock(match: Match) -> Reading | None:
         ways.append(
             (
                 spoken_hour,
-                _minutes(minute) if minute else "hundred",
+                _minutes(minute) if minute else "hundred" if hour > 12 or match["hour"][0] == "0" else "",
                 optional("hours") if hour > 12 or not minute else "",
             )
         )
@@ -101,6 +105,18 @@ def dotted_clock(match: Match) -> Reading | None:
     if match["mark"] != "." or not follows(match, "before_a_clock_time"):
         return None
     return either(numbers.amount(match[0]), Loose(_on_the_dial(int(match["hour"]), int(match["minute"]))))
+
+
+def span(match: Match) -> Reading | None:
+    """The dash in Mon-Fri."""
+    before = re.search(r"[A-Za-z]{3,}(?=\.?$)", text_before(match))
+    names = (before[0].lower() if before else "?", re.split("[^a-z]", text_after(match).lower())[0])
+    known = (*_MONTHS, *table("calendar")["weekdays"])
+    return (
+        either("to", "through", "until")
+        if all(any(each.startswith(name) for each in known) for name in names)
+        else None
+    )
 
 
 def decade(match: Match) -> Reading:

@@ -5,6 +5,7 @@ import unicodedata
 from contextlib import suppress
 from functools import cache, lru_cache
 from itertools import groupby
+from typing import Any
 
 from unicode_rbnf import RbnfEngine
 from unicode_rbnf.engine import RbnfError
@@ -30,7 +31,8 @@ class OtherLanguage:
         marks = "|".join(sorted(known["ordinal_marks"], key=len, reverse=True))
         self._number = re.compile(
             rf"(?P<minus>(?<![A-Za-z\d])[-−](?=\d))?(?P<before>[%$€£¥₽₩₹] ?)?(?P<whole>{whole})"
-            rf"(?:(?P<point>[.,])(?P<decimals>\d+))?(?:(?P<mark>\.(?= \w)|-?(?:{marks})\b)| ?(?P<after>[%$€£¥₽₩₹°]))?"
+            rf"(?:(?P<point>[.,])(?P<decimals>\d+))?"
+            rf"(?:(?P<mark>\.(?= \w)|[-.]?(?:{marks})\b)| ?(?P<after>°c(?![a-z])|[%$€£¥₽₩₹°]))?"
         )
 
     def read(self, text: str) -> Reading:
@@ -54,15 +56,33 @@ class OtherLanguage:
             point = _beside_seven(self.lang, "7.7")
             number = (self._whole(written), point if match["point"] == self._point else either(point, ""), decimals)
         else:
-            number = self._whole(written, match["mark"], is_plain=written == match["whole"])
+            cues = self._own("before_an_ordinal")
+            is_ordinal = match["mark"] == "." and match.string[max(0, match.start() - 12) : match.start()].split()[
+                -1:
+            ] in [[cue] for cue in cues]
+            number = self._whole(written, "º" if is_ordinal else match["mark"], is_plain=written == match["whole"])
         if match["minus"]:
             number = (_beside_seven(self.lang, "-7") or "−", number)
         if not (symbol := (match["before"] or match["after"] or "").strip()):
             return number
+        if symbol == "°c":
+            scale, degrees = either(*self._own("celsius"), "c", ""), either(*self._symbols.get("°", ["°"]))
+            return (number, either((degrees, scale), (scale, degrees)))
+        if len(match["decimals"] or "") == 2 and symbol in self._symbols and symbol not in "%°" and not match["minus"]:
+            name = either(*self._symbols[symbol])
+            cents = (
+                either("", *self._own("before_cents")),
+                self._whole(str(int(match["decimals"]))),
+                either("", *self._own("cents")),
+            )
+            return either((self._whole(written), name, cents), (number, name))
         around = [
             name.partition("_") if "_" in name else ("", "", name) for name in self._symbols.get(symbol, [symbol])
         ]
         return (either(*(before for before, _, _ in around)), number, either(*(after for _, _, after in around)))
+
+    def _own(self, kind: str) -> Any:
+        return table("other_languages")[kind].get(self.lang, [])
 
     def _whole(self, written: str, mark: str | None = None, is_plain: bool = False) -> Reading:
         if len(written) > _LONGEST_CARDINAL or (len(written) > 1 and written[0] == "0"):
@@ -73,6 +93,8 @@ class OtherLanguage:
             ways += ordinals if mark else map(Loose, ordinals)
         if mark in (None, ".") or not ways:  # a full stop may only end a sentence
             ways = [*_spellings(self.lang, written), *ways]
+        if one := self._own("optional_one"):
+            ways += [re.sub(one, "", way) for way in ways if isinstance(way, str)]
         if is_plain and len(written) == 4:
             ways += _spellings(self.lang, written, "year")
         if is_plain and len(written) > 2:

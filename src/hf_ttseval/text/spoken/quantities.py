@@ -14,6 +14,7 @@ from hf_ttseval.text.spoken.context import (
     describes_a_noun,
     may_be_bare,
     opens_a_range,
+    text_after,
     text_before,
 )
 from hf_ttseval.text.tables import table
@@ -42,7 +43,8 @@ INCHES = rf"""({AMOUNT})["”](?= [a-z])"""
 FRACTION = _FRACTION
 _AFTER_A_NUMBER = r"(?:(?<=[\d%°])|(?<=\d[ap]m)|(?<=\d [ap]m)|(?<=\.m\.)|(?<=\d(?:st|nd|rd|th))|(?<=\d[kKmM]))"
 RANGE = rf"{_AFTER_A_NUMBER}( ?){DASH}\1(?=[$£€¥]?\d)"
-POWER = r"(?<=[\w)])[⁻]?[⁰¹²³⁴-⁹]+"
+POWER = r"(?<=[\w)])(?:⁻?[⁰¹²³⁴-⁹]+|\^[-−]?\d+(?!\.\d))"
+PER = r"(?<=[\dkKM])/([A-Za-z]{2,}|[hsglm])\b"
 
 
 def money(match: Match) -> Reading:
@@ -77,6 +79,9 @@ def measure(match: Match) -> Reading | None:
     apart = match["gap"] == " " and not match["per"] and spelled in units["only_when_attached"]
     if not names or (match["per"] and not per) or (apart and not _is_unit_all_the_same(match)):
         return None
+    if spelled == "x" and text_after(match).lstrip()[:1].isdecimal():  # as in 1920x1080
+        return None
+    names = [name for name in names if not (match["gap"] == " " and name.startswith("million"))]
     count = fraction(match) if match["part"] else _count(match["amount"], may_be_bare(match))
     at_most_one = not match["whole"] if match["part"] else match["amount"] == "1"
     name = _named(names, at_most_one, match)
@@ -93,6 +98,12 @@ def measure(match: Match) -> Reading | None:
         )
         return either((count, name), (either(count, label and Loose(label)), Loose(either(letters, " ".join(letters)))))
     return (count, optional(name) if opens_a_range(match) else name)
+
+
+def per(match: Match) -> Reading:
+    """A price or a count for each of something, as in $10/month."""
+    names = _unit_names(match[1])
+    return (either("per", "a", "an", "slash"), either(_named(names, True, match) if names else None, match[1]))
 
 
 def height(match: Match) -> Reading:
@@ -129,7 +140,9 @@ def range_dash(match: Match) -> Reading:
     """In a score, or between a telephone number's parts, it is not read."""
     before = re.search(rf"{NUMBER}$", text_before(match))
     after = re.match(NUMBER, match.string[match.end() : match.end() + 20])
-    is_score = before and after and len(before[0]) <= 2 and int(after[0].replace(",", "")) <= int(before[0])
+    lengths = [len(each[0]) for each in (before, after) if each and not match[1]]
+    is_score = before and after and lengths and max(lengths) <= 2 and int(after[0]) <= int(before[0])
+    is_score = is_score or lengths == [4, 2]  # a season, as in 2023-24
     between = re.search(r"(?i)\bbetween\b[^,;]*$", text_before(match))
     return either(
         "to",
@@ -143,7 +156,7 @@ def range_dash(match: Match) -> Reading:
 
 
 def power(match: Match) -> Reading:
-    written = unicodedata.normalize("NFKC", match[0])
+    written = unicodedata.normalize("NFKC", match[0]).removeprefix("^").replace("-", "−")
     sign, number = either("minus", "negative") if written[0] == "−" else "", int(written.lstrip("−")[:9])
     named = None if sign else {2: "squared", 3: "cubed"}.get(number)
     return either(

@@ -43,6 +43,10 @@ def word(match: Match) -> Reading:
         in_full = in_full or known["with_a_point"].get(key, [])
     if written.istitle():
         in_full = in_full or known["capitalised"].get(key, [])
+    if key in table("context")["also_ordinary_words"] and not _stands_as_an_abbreviation(match):
+        in_full = []
+    if key == "v" and text_after(match)[:1].isdecimal():
+        in_full = ["version"]
     if key in known["by_a_name"]:
         in_full = _by_a_name(known["by_a_name"][key], match)
     if key in ("c", "f") and word_before(match).lower() == "degrees":
@@ -114,6 +118,17 @@ def may_join(parts: list[str]) -> bool:
         all(len(part) > 2 or part in context["short_parts_of_compounds"] for part in parts)
         or len(parts[0]) == 1 < len(parts[1]) - 2
     )
+
+
+def _stands_as_an_abbreviation(match: Match) -> bool:
+    """Of a word such as "sat" or "fig": a full stop alone may only end a sentence."""
+    before, after = text_before(match), text_after(match)
+    if match[0].lower() == "no" and word_before(match).lower() in ("is", "was", "said"):
+        return match[0] != "no"
+    if re.match(r"\.? ?[$£€]?\d|\.,? [a-z]|\.,|\.? ?[-–] ?[A-Z]", after) or re.search(r"(\d|\bet|[-–]) ?$", before):
+        return True
+    beside_a_name = re.match(r"\.? [A-Z]|,", after) or _is_name(word_before(match))
+    return match[0].istitle() and bool(beside_a_name or follows(match, "before_a_day_or_month"))
 
 
 def _by_a_name(names: dict[str, list[str]], match: Match) -> list[str]:
