@@ -109,7 +109,7 @@ def _is_users(module_name: str | None) -> bool:
     if package in sys.stdlib_module_names or package == "hf_ttseval":
         return False
     file = getattr(sys.modules.get(package), "__file__", None)
-    if file is None:
+    if file is None or package == "__main__":  # wherever `python -m` found it
         return True
     installed = {"site-packages", "dist-packages"} & set(Path(file).parts)
     return not installed and not Path(file).is_relative_to(sysconfig.get_path("purelib"))
