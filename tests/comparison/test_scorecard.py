@@ -93,6 +93,16 @@ def test_a_gain_in_one_category_does_not_hide_a_loss_in_another(score_cases):  #
     assert check(old, against=old)
 
 
+def test_only_a_margin_on_the_share_of_clips_excuses_a_category(score_cases):  # noqa: F811
+    old, new = score_cases("old", {}), score_cases("new", dict.fromkeys(MONEY[1:], "pay dollar five now"))
+
+    def category_fails(margin):
+        return "category read_correctly" in {each.rule for each in check(new, against=old, margin=margin).failures}
+
+    assert category_fails("omitted=99%") and category_fails("mistakes=99%") and category_fails("mistake_clips=60%")
+    assert not category_fails("mistake_clips=99%") and not category_fails("read_correctly=99%")
+
+
 def test_a_limit_can_hold_for_each_category(score_cases, ttseval):  # noqa: F811
     run = score_cases("a", dict.fromkeys(MONEY[:4], "pay dollar five now"))
     assert check(run, min="read_correctly=80%") and check(run, min="read_correctly=60%", by="category")

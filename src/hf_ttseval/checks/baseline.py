@@ -104,7 +104,7 @@ class BaselineCheck:
         valid = restrict_to_cases(systems, {new["id"] for _, new in pairs})
         self.outcomes += self._check_averages(valid, scores)
         if all_have_scorecards(valid) and any(metric.name == READ_CORRECTLY for metric in metrics):
-            self.outcomes += self._check_categories(valid, metrics)
+            self.outcomes += self._check_categories(valid)
         self.outcomes += check_ruined_clips(pairs, prefixes, empty)
         self.outcomes += check_lost_values(pairs, metrics)
         flags = [f"{prefix}runaway" for prefix in prefixes]
@@ -224,12 +224,13 @@ class BaselineCheck:
             message += f" The {MAX_NAMED_CASES} cases that contribute most are named."
         return changes.failed_outcome("average", message, worst[added[worst] > 0])
 
-    def _check_categories(self, systems: Sequence[System], metrics: Sequence[Metric]) -> list[RuleOutcome]:
+    def _check_categories(self, systems: Sequence[System]) -> list[RuleOutcome]:
         """Test each category of a scorecard, since gains in one category can hide another's losses in the average."""
         options, rule = self._options, f"category {READ_CORRECTLY}"
         found = compare_systems(systems, metrics=READ_CORRECTLY, resample=options.resample)
         metric, baseline_rows = found.metrics[READ_CORRECTLY], systems[0].runs[0].rows
-        margin = max(options.margins.get(each.name, 0) for each in metrics if each.scorer == metric.scorer)
+        # The scorer's other margins are shares of words, or cover one kind of mistake.
+        margin = max(options.margins.get(name, 0) for name in (READ_CORRECTLY, "mistake_clips"))
         groups, failures = split_cases(baseline_rows, CATEGORY, ()), []
         for each in found.breakdown:
             if is_regression(each, margin) and (p := (each.p_holm or 1) * options.lists) < ALPHA:
