@@ -54,5 +54,5 @@ def progress_bar(title: str, total: int, unit: str) -> Iterator[Callable[[int], 
         return
     from huggingface_hub.utils import tqdm
 
-    with tqdm(desc=title, total=total, unit=unit, delay=2, leave=False) as bar:
+    with tqdm(desc=title, total=total, unit=unit, delay=2, leave=False, disable=None) as bar:
         yield lambda done: bar.update(done - bar.n)
