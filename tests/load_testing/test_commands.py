@@ -65,7 +65,7 @@ def test_the_requests_are_made_as_asked(command, tmp_path):
 
 def test_the_speech_is_scored_as_asked(command, tmp_path, loudness):
     (tmp_path / "asr.py").write_text("def transcribe(samples, language):\n    return 'text'\n")
-    flags = "--metrics wer,loudness --asr asr.py:transcribe --asr-version 2 --lang en --device cpu"
+    flags = "--metrics wer,loudness --asr asr.py:transcribe --asr-version 2 --lang en --device cpu --precision float32"
     with scripted_server(lambda _: spoken()) as server:
         outcome = command(
             server, f"--concurrency 1 --requests 2 {flags} --scorer-option loudness.version=7 --max wer=5%"

@@ -26,7 +26,8 @@ from hf_ttseval import InputError, UnavailableError
 from hf_ttseval.core.record import field_types
 from hf_ttseval.core.storage import OtherOutput
 from hf_ttseval.engines import recorded_reply
-from hf_ttseval.load_testing.result import LoadTest, read_load_test
+from hf_ttseval.load_testing.levels import load_limits
+from hf_ttseval.load_testing.result import LoadTest, judged, load_warnings, read_load_test
 from hf_ttseval.load_testing.run import LoadTestInterrupted, PaidLoadNotAllowed
 
 
@@ -81,6 +82,8 @@ def test_a_stream_that_withholds_its_second_chunk_stalls(load, monkeypatch):
     with after_warm_up(None, events(stalling())) as server:
         test = load(server)
     assert (test.levels[0]["stall_rate"], test.levels[0]["failed"], test.capacity) == (0.25, 0, None)
+    other_limit = judged(test, load_limits("first_audio_max=1000s", stream=True, scores=()))
+    assert [any("stalled" in line for line in load_warnings(each)) for each in (test, other_limit)] == [False, True]
 
 
 def test_failures_are_counted_by_cause(load):

@@ -60,8 +60,9 @@ def scored(aligner):  # noqa: F811
     ],
     ids=["appended", "second half", "swapped"],
 )
-def test_a_leak_names_both_requests(load, scored, leak):
-    test, victims = planted(load, leak, **scored)
+@pytest.mark.parametrize(("metric", "model_option"), [("mistakes", "aligner"), ("wer", "asr")])
+def test_a_leak_names_both_requests(load, aligner, leak, metric, model_option):  # noqa: F811
+    test, victims = planted(load, leak, metrics=metric, lang="en", **{model_option: aligner})
     faults = test.levels[1]["speech"]["faults"]
     assert {fault["id"]: fault["source"]["id"] for fault in faults} == victims
     assert (test.capacity, test.passed) == (1, False)

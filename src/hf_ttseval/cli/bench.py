@@ -39,7 +39,7 @@ def register(app: typer.Typer) -> None:
     )
     for command in (run, check, parity, diff):
         group.command()(command)
-    add_scoring_command(group, load, "model", "--device", "--lang", "--preset")
+    add_scoring_command(group, load, "model", "--device", "--lang", "--precision", "--preset")
     group.command()(compare)
     app.add_typer(group, name="bench")
 

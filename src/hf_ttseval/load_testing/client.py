@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from hf_ttseval.core.errors import UnavailableError
-from hf_ttseval.core.progress import Progress
+from hf_ttseval.core.progress import Progress, no_progress
 from hf_ttseval.engines.base import Request
 from hf_ttseval.engines.recorded_reply import RecordedReply
 from hf_ttseval.engines.server_session import ServerSession
@@ -77,12 +77,15 @@ class LevelSender:
         """Send the requests, wait for all the replies, and only then decode them."""
         _allow_open_files(self._threads + _SPARE_FILES, required=self._closed_loop)
         delays, exchanges = self._receive(partial(progress, f"Sending {self._name}")), []
+        if all(reply.failed for reply in self._replies.values()):
+            progress = no_progress  # there is no audio to decode
         for index, request in enumerate(self._requests):
+            progress(f"Decoding {self._name}", index, len(self._requests))
             reply = self._replies.pop(index)
             sent = reply.started - self._start
             planned = sent if self._closed_loop else index * self._spacing
             exchanges.append(Exchange(self._session.decode(request, reply), planned, sent))
-            progress("Decoding", index + 1, len(self._requests))
+        progress(f"Decoding {self._name}", len(exchanges), len(exchanges))
         return LevelTimeline(exchanges, delays)
 
     def _receive(self, progress: Callable[[int, int], None]) -> list[float]:

@@ -5,7 +5,7 @@ from typing import Any
 
 from hf_ttseval.bench.display import failure_line, show_number, status_cell, verdict_line
 from hf_ttseval.bench.figures import STALL_MS
-from hf_ttseval.bench.limits import TIMING_METRICS, UpperLimit, figure
+from hf_ttseval.bench.limits import DEFAULT_STALL_RATE, STALL_RATE, TIMING_METRICS, UpperLimit, figure
 from hf_ttseval.bench.summary import LOAD_FILE
 from hf_ttseval.comparison.display import show_p, verdict_cell
 from hf_ttseval.core.errors import InputError
@@ -256,6 +256,9 @@ def load_warnings(test: LoadTest) -> Iterator[str]:
         ),
         f"first audio took over {_QUEUEING_MS} ms longer than at the lowest load, and no limit covers that. {advice}": (
             lambda level: test.stream and not limits_latency and is_queueing(level)
+        ),
+        f"over {DEFAULT_STALL_RATE:.0%} of the streams stalled, and no limit covers that. Set {STALL_RATE}=1%.": (
+            lambda level: STALL_RATE not in test.limits and level["stalled"] > DEFAULT_STALL_RATE * level["requests"]
         ),
         "some clips are too short to hold their texts.": lambda level: level["too_short"] and not level["speech"],
         "the words of some clips were not checked, so a leak would be missed. That needs mistakes or wer.": (
