@@ -218,3 +218,9 @@ def test_the_same_cases_under_two_names_are_explained(scored):
     made = table(scored("a", "A"), scored("b", "B", on="copy"), metrics="wer")
     assert titles(made) == ["news", "copy"] and "score both on the same list" in made.warnings[0]
     assert not table(scored("a", "A"), scored("again", "A", on="copy"), metrics="wer").warnings
+
+
+def test_a_warning_names_the_system_and_not_its_folder(scored):
+    runs = {"Ours": scored("secret-checkpoint", given=True), "Theirs": scored("b", given=True)}
+    made = table(runs, metrics="wer")
+    assert "Ours" in made.warnings[0] and "secret" not in made.to_markdown()

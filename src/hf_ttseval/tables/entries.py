@@ -18,12 +18,19 @@ _Opened = Run | Evaluation
 
 @dataclass(frozen=True)
 class TableEntry:
-    """A run and its row. `grouped` means that the caller chose the row, rather than the run's `meta`."""
+    """A run and its row.
+
+    Attributes:
+        name: The run's folder, for error messages.
+        grouped: Whether the caller chose the row, rather than the run's `meta`.
+        label: The run's system and list, for the table's own warnings, which must not show a folder.
+    """
 
     row: SystemRow
     name: str
     run: Run
     grouped: bool
+    label: str = ""
 
 
 def open_entries(sources: Rows) -> tuple[list[TableEntry], list[str]]:

@@ -68,11 +68,16 @@ def group_by_list(entries: Sequence[TableEntry]) -> list[ScoredList]:
     for each, title in zip(lists, _titles(lists), strict=True):
         each.title = title
         runs, notes = unify_text_rules(mark_copies_among([entry.run for entry in each.entries]))
-        each.entries = [replace(entry, run=run) for entry, run in zip(each.entries, runs, strict=True)]
-        each.warnings += [f"{each.entries[index].name} {note}." for index, note in notes.items()]
+        systems = make_unique([entry.row.name for entry in each.entries])
+        each.entries = [
+            replace(entry, run=run, label=f"{system} on {title}" if len(lists) > 1 else system)
+            for entry, run, system in zip(each.entries, runs, systems, strict=True)
+        ]
+        each.warnings += [f"{each.entries[index].label} {note}." for index, note in notes.items()]
         if each.first.partial:
             count, whole = each.first["count"], each.first["list"]["count"]
-            each.warnings.append(f"Only {count} of the {whole} cases of {each.name} were scored in {_run_names(each)}.")
+            named = abbreviated_list(systems)
+            each.warnings.append(f"Only {count} of the {whole} cases of {each.name} were scored in {named}.")
         if earlier := next((other for other in lists[: lists.index(each)] if _look_identical(other, each)), None):
             each.warnings.append(
                 f"{earlier.title} and {each.title} have one name but separate columns: "
@@ -143,10 +148,6 @@ def _titles(lists: Sequence[ScoredList]) -> list[str]:
             remarks.append(f"{each.first['count']} cases")
         titles.append(f"{each.name} ({', '.join(remarks)})" if remarks else each.name)
     return make_unique(titles)
-
-
-def _run_names(scored_list: ScoredList) -> str:
-    return abbreviated_list(entry.name for entry in scored_list.entries)
 
 
 def _refuse_unmerged_shards(entries: Sequence[TableEntry]) -> None:

@@ -121,7 +121,7 @@ def table_warnings(scores: Sequence[ColumnScores]) -> Iterator[str]:
                     f"cannot be compared ({'; '.join(differences) or 'the metric is defined otherwise'})."
                 )
         for entry in {entry.name: entry for each in group for entry in each.all_entries}.values():
-            yield from clip_warnings(entry.name, entry.run)
+            yield from clip_warnings(entry.label, entry.run)
     entries = {entry.name: entry for each in specs for entry in each.all_entries}.values()
     yield from reward_overlap_warnings(
         [(entry.row.name, entry.run) for entry in entries], [each.metric for each in scores]
@@ -129,7 +129,7 @@ def table_warnings(scores: Sequence[ColumnScores]) -> Iterator[str]:
     for each in scores:
         spec = each.spec
         yield from given_transcript_warnings(
-            [(entry.name, entry.run) for entry in spec.all_entries], each.metric.scorer
+            [(entry.label, entry.run) for entry in spec.all_entries], each.metric.scorer
         )
         candidates = sum(not group[0].row.real for group in spec.entries.values())
         if candidates > 1 and each.metric.higher_is_better is not None and too_few(each.units.count, candidates - 1):
