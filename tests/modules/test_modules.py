@@ -60,6 +60,15 @@ def test_clips_of_mixed_forms_arrive_exactly_through_every_method(peaks, tmp_pat
     assert result["scores"] == [LOUD.max(), QUIET.max()] * 3 and result["count"] == 6
 
 
+def test_a_file_that_a_loop_overwrites_is_scored_as_it_was_when_added(peaks, tmp_path):
+    utmos, file = hf_ttseval.load("utmos"), tmp_path / "latest.wav"
+    for wave in (LOUD, QUIET):
+        file.write_bytes(wav_bytes(wave, 16000))
+        utmos.add(prediction=file)
+    file.unlink()
+    assert utmos.compute()["scores"] == [LOUD.max(), QUIET.max()]
+
+
 def test_a_whole_audio_column_is_read_without_torchcodec(peaks):
     stored = [{"bytes": wav_bytes(wave, 16000), "path": None} for wave in (QUIET, LOUD)]
     rows = datasets.Dataset.from_dict({"audio": stored})

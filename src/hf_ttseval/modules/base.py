@@ -12,6 +12,7 @@ import datasets
 import evaluate
 
 from hf_ttseval.audio import Clip, as_clips
+from hf_ttseval.audio.limits import MAX_BYTES
 from hf_ttseval.core.errors import InputError, unknown_name
 from hf_ttseval.core.version import __version__
 from hf_ttseval.lists.records import check_text
@@ -43,6 +44,15 @@ def encode_clips(
 
 def decode_clip(stored: Mapping[str, Any]) -> Clip:
     return Clip(path=Path(stored["path"]) if stored["path"] else None, data=stored["bytes"])
+
+
+def _with_file_content(stored: Any) -> Any:
+    """A stored clip with the bytes of its file. A file that is missing or too large to hold stays a path."""
+    if isinstance(stored, dict) and stored["path"] and stored["bytes"] is None:
+        with contextlib.suppress(OSError):
+            if (path := Path(stored["path"])).is_file() and path.stat().st_size <= MAX_BYTES:
+                return {**stored, "bytes": path.read_bytes()}
+    return stored
 
 
 def read_texts(inputs: Mapping[str, Any], name: str) -> list[str]:
@@ -129,12 +139,20 @@ class Module(evaluate.Metric):
         self.add_batch(sampling_rate=sampling_rate, **batch)
 
     def add_batch(self, *, sampling_rate: int | None = None, **inputs: Any) -> None:
-        """Add several cases, to be scored by the next `compute`. A rejected batch adds nothing."""
+        """Add several cases, to be scored by the next `compute`. A rejected batch adds nothing.
+
+        Audio files are read now, because a loop may overwrite or delete them before it calls `compute`.
+        """
+        self._store(inputs, sampling_rate, read_files=True)
+
+    def _store(self, inputs: Mapping[str, Any], sampling_rate: int | None, read_files: bool) -> None:
         if unknown := [name for name in inputs if name not in _INPUT_NAMES]:
             raise InputError(f"'{unknown[0]}' is not an input.", "Pass options to compute().", resource=unknown[0])
         given = {name: value for name, value in inputs.items() if value is not None}
         columns = self._encode(given, sampling_rate or self._sampling_rate)
         check_lengths(columns)
+        if read_files:
+            columns = {name: list(map(_with_file_content, values)) for name, values in columns.items()}
         if any(columns.values()):
             super().add_batch(**columns)
 
@@ -143,7 +161,7 @@ class Module(evaluate.Metric):
         inputs = {name: value for name in _INPUT_NAMES if (value := keywords.pop(name, None)) is not None}
         try:
             if inputs:
-                self.add_batch(sampling_rate=sampling_rate, **inputs)
+                self._store(inputs, sampling_rate, read_files=False)
             if self.writer is None:
                 raise InputError(
                     "There is nothing to score.", "Pass predictions, or add some first.", resource="predictions"
