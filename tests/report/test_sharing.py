@@ -154,6 +154,19 @@ def test_a_speakers_code_stays_and_so_does_a_name_that_the_ids_show(tmp_path):
     assert [case["speaker"] for case in cases(page).values()] == [*speakers[:4], "#1", "#2"]
 
 
+@pytest.mark.parametrize(("file", "is_linked"), [("ann-lee_0.wav", False), ("AnnLee/0.wav", False), ("a/0.wav", True)])
+def test_no_link_to_a_prompt_shows_a_speakers_name(tmp_path, file, is_linked):
+    (prompt := tmp_path / file).parent.mkdir(exist_ok=True)
+    soundfile.write(prompt, tone(PROMPT), 16000)
+
+    def attach(_, row):
+        row |= {"speaker": "Ann Lee", "prompt_audio": str(prompt), "prompt_sha256": sha256_file(prompt)}
+
+    run = make_run(tmp_path / "run", 1, edit=attach)
+    page = write_report(run, tmp_path / "report.html")
+    assert ("name" in cases(page)["case0"]["prompt"]) == bool(data(page, "folders")) == is_linked
+
+
 def test_no_link_leads_through_a_home_folder(tmp_path):
     (home := tmp_path / "home" / MARKER).mkdir(parents=True)
     soundfile.write(home / "a.wav", tone(RECORDING), 16000)

@@ -11,7 +11,7 @@ from functools import cached_property, partial
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 import numpy as np
 import soundfile
@@ -37,7 +37,7 @@ PREVIEW_SECONDS = 60
 _MAX_WAVEFORM_CLIPS, _MAX_WAVEFORM_SECONDS = 200, 1800
 _MP3_RATES = (8_000, 11_025, 12_000, 16_000, 22_050, 24_000)
 _MISSING, _CHANGED = "The file is not there any more.", "The file has changed since it was scored."
-_NOT_LINKED = "A link to this file would show a user's name. To link it, pass --embed-private to `ttseval report`."
+_NOT_LINKED = "A link to this file would show a person's name. To link it, pass --embed-private to `ttseval report`."
 _NOT_A_FILE = "This prompt is not an audio file."
 _BARS = 128
 #: A timeline can be zoomed, so its outline has more bars: four a second for an hour.
@@ -249,8 +249,11 @@ class ReportAudio:
         path = Path(file.path)
         if str(path.parent) not in self._folders and not self._sharing.may_link(path.parent, self._page_folder):
             return {"absent": _NOT_LINKED}
+        is_private = not self._sharing.may_embed(*file)
+        if is_private and self._sharing.names_a_speaker(unquote(_relative_url(file.path, self._page_folder))):
+            return {"absent": _NOT_LINKED}
         link = {"folder": self._folders.setdefault(str(path.parent), len(self._folders)), "name": path.name}
-        return link if self._sharing.may_embed(*file) else link | {"private": True}
+        return link | {"private": True} if is_private else link
 
     def _why_absent(self, file: _AudioFile, run: int) -> str | None:
         """Hashing every linked file would be slow, so only files modified since scoring are hashed, and only once."""

@@ -5,6 +5,7 @@ expected readings of its failures.
 """
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,8 @@ from hf_ttseval.scorers.base import Row
 #: An anonymous speaker label, such as 4507, p225 or spk_03.
 _SPEAKER_CODE = re.compile(r"(?:[a-z]|spk|speaker)?[-_ ]?\d{1,6}", re.IGNORECASE | re.ASCII)
 _HOME_ROOTS = ("home", "users")
+#: A shorter name would match most paths by chance.
+_SHORTEST_NAME = 3
 
 
 class SharingPolicy:
@@ -35,8 +38,11 @@ class SharingPolicy:
         self._shows_prompt_texts = embed_private or all(lists)
         names_speakers = self._shows_prompt_texts or "speaker" in map(str.lower, by)
         self._names_speakers = names_speakers
-        self._has_speaker_names = any(row.get("speaker_names") for row in runs[0].rows)
+        dialogue_names = {name for row in runs[0].rows for name in _dialogue_names(row)}
+        self._has_speaker_names = bool(dialogue_names)
         self._speaker_numbers = {} if names_speakers else _number_speakers(runs[0].rows)
+        withheld_names = [] if names_speakers else [*self._speaker_numbers, *dialogue_names]
+        self._withheld_names = {letters for name in withheld_names if len(letters := _letters(name)) >= _SHORTEST_NAME}
         may_be_redistributed = all(each and each.has_licence for each in lists)
         self._private_recordings = set() if embed_private or may_be_redistributed else _find_recordings(runs)
         self._has_prompt_texts = any(row.prompt_text for row in runs[0].rows)
@@ -75,12 +81,26 @@ class SharingPolicy:
     def may_embed(self, path: str, sha256: str | None) -> bool:
         return not self._private_recordings & {path, sha256}
 
+    def names_a_speaker(self, link: str) -> bool:
+        """Whether a link shows a speaker's name that the page leaves out, as `prompts/Ann_Lee.wav` does."""
+        letters = _letters(link)
+        return any(name in letters for name in self._withheld_names)
+
     def may_link(self, folder: Path, page_folder: Path) -> bool:
         """Whether a relative link from `page_folder` to `folder` avoids naming a user's home folder."""
         if self.embed_private:
             return True
         descended = [each for each in (folder, *folder.parents) if not page_folder.is_relative_to(each)]
         return not any(each.name == Path.home().name or each.parent.name.lower() in _HOME_ROOTS for each in descended)
+
+
+def _letters(text: str) -> str:
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", text).casefold()))
+
+
+def _dialogue_names(row: Row) -> list[str]:
+    names = row.get("speaker_names")
+    return [str(name) for name in names.values() if name] if isinstance(names, dict) else []
 
 
 def _number_speakers(rows: Sequence[Row]) -> dict[str, str]:
