@@ -134,6 +134,11 @@ def test_a_long_baseline_with_a_collapse_of_its_own_excuses_one_more(tmp_path):
     assert not check(three, make_run(tmp_path / "clean", 300))
 
 
+def test_one_garbled_clip_may_be_chance_but_is_named(base, tmp_path):
+    result = check(make_run(tmp_path / "run", edit=damaged([8], hypothesis="zebra")), base)
+    assert result and [each for each in result.warnings if "garbled" in each and "case8" in each]
+
+
 def test_a_case_margin_makes_one_case_enough(base, tmp_path):
     run = make_run(tmp_path / "run", edit=damaged([3], utmos=2.0))
     assert check(run, base) and check(run, base, case_margin="utmos=3")

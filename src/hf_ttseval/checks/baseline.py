@@ -20,6 +20,7 @@ from hf_ttseval.comparison.completeness import (
     check_empty_clips,
     check_lost_values,
     check_ruined_clips,
+    newly_garbled,
     restrict_to_cases,
     transcript_prefixes,
     valid_pairs,
@@ -94,32 +95,46 @@ class BaselineCheck:
 
         prefixes = transcript_prefixes(run, [metric.scorer for metric in metrics])
         scores = [metric for metric in metrics if (metric.shown and not metric.flag) or options.is_named(metric)]
+        flags = [f"{prefix}runaway" for prefix in prefixes]
+        if baseline.summary.generation and options.metrics is None:
+            flags.append("token_budget")
+        watched = {"failed", "silent", *flags, *(metric.flag for metric in metrics if metric.flag)}
+        before = {row.id: row for row in baseline.rows if not has_failed(row)}
+        with_failed = [(before[row.id], row) for row in run.rows if row.id in before]
+        self.worse_cases = find_worse_cases(with_failed, [each for each in scores if not each.flag], watched, prefixes)
+        self._is_deterministic = is_deterministic(pairs, self.worse_cases)
+
         empty = check_empty_clips(pairs, prefixes)
         if empty.passed and empty.ids:
-            self.warnings.append(
-                f"{empty.message} That may be sampling noise (first: {empty.ids[0]}). "
-                f"To forbid empty clips, pass {argument('no_flags', 'empty')}."
-            )
+            self._warn_of_possible_noise(empty.message, empty.ids[0], "empty clips", argument("no_flags", "empty"))
         self.outcomes.append(empty)
         valid = restrict_to_cases(systems, {new["id"] for _, new in pairs})
         self.outcomes += self._check_averages(valid, scores)
         if all_have_scorecards(valid) and any(metric.name == READ_CORRECTLY for metric in metrics):
             self.outcomes += self._check_categories(valid)
-        self.outcomes += check_ruined_clips(pairs, prefixes, empty)
+        self.outcomes += self._check_ruined_clips(prefixes, empty)
         self.outcomes += check_lost_values(pairs, metrics)
-        flags = [f"{prefix}runaway" for prefix in prefixes]
-        if baseline.summary.generation and options.metrics is None:
-            flags.append("token_budget")
         self.outcomes += self._check_cases(metrics, scores, flags, named=set(() if empty.passed else empty.ids))
-
-        watched = {"failed", "silent", *flags, *(metric.flag for metric in metrics if metric.flag)}
-        before = {row.id: row for row in baseline.rows if not has_failed(row)}
-        with_failed = [(before[row.id], row) for row in run.rows if row.id in before]
-        self.worse_cases = find_worse_cases(with_failed, [each for each in scores if not each.flag], watched, prefixes)
-        if is_deterministic(pairs, self.worse_cases):
+        if self._is_deterministic:
             self.outcomes.append(check_deterministic(pairs, self._cases_beyond_margins(metrics)))
             if any(map(self._pairs_with_value, metrics)):
                 self.inconclusive = None  # this rule can fail on a single case
+
+    def _warn_of_possible_noise(self, finding: str, first_id: str, what: str, option: str) -> None:
+        """A deterministic engine has no sampling noise, and its own rule reports these cases."""
+        if not self._is_deterministic:
+            self.warnings.append(
+                f"{finding} That may be sampling noise (first: {first_id}). To forbid {what}, pass {option}."
+            )
+
+    def _check_ruined_clips(self, prefixes: Sequence[str], empty: RuleOutcome) -> list[RuleOutcome]:
+        """The failures of the rule `ruined`. If the garbled clips are too few to fail it, a warning names them."""
+        failures = list(check_ruined_clips(self._pairs, prefixes, empty))
+        for prefix in () if failures else prefixes:
+            if ids := newly_garbled(self._pairs, prefix):
+                finding = f"{count_cases(len(ids))} became garbled, with as many word errors as words."
+                self._warn_of_possible_noise(finding, ids[0], "such clips", argument("max_case", f"{prefix}wer=90%"))
+        return failures
 
     def _cases_beyond_margins(self, metrics: Sequence[Metric]) -> list[WorseCase]:
         """The worse cases that no margin allows. A margin covers all its scorer's metrics, as WER's covers CER."""
@@ -290,11 +305,13 @@ class BaselineCheck:
                 yield each.outcome
         for each in counts:
             if each.flag and each.worse > each.better and each not in significant:
-                reason = "is within the margin" if each.outcome.passed else "may be sampling noise"
-                self.warnings.append(
-                    f"{each.outcome.message} That {reason} (first: {each.outcome.ids[0]}). "
-                    f"To forbid the flag, pass {argument('no_flags', each.flag)}."
-                )
+                finding, first_id, option = each.outcome.message, each.outcome.ids[0], argument("no_flags", each.flag)
+                if each.outcome.passed:
+                    self.warnings.append(
+                        f"{finding} That is within the margin (first: {first_id}). To forbid the flag, pass {option}."
+                    )
+                else:
+                    self._warn_of_possible_noise(finding, first_id, "the flag", option)
         if checked and not significant:
             margin = " or a margin allows" if any(each.outcome.passed and each.worse for each in counts) else ""
             message = f"No more cases regressed than sampling noise explains{margin}, on: {', '.join(checked)}."

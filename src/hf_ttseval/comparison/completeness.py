@@ -133,6 +133,11 @@ def _ruin_kind(row: Row, prefix: str) -> str | None:
     return "garbled" if words >= _MIN_GARBLED_WORDS and _word_errors(row, prefix) >= words else None
 
 
+def newly_garbled(pairs: Sequence[RowPair], prefix: str) -> list[str]:
+    """The ids of the clips that are garbled, and whose baseline is not ruined in any way."""
+    return [new["id"] for old, new in pairs if _ruin_kind(new, prefix) == "garbled" and not _ruin_kind(old, prefix)]
+
+
 def check_ruined_clips(pairs: Sequence[RowPair], prefixes: Sequence[str], empty: RuleOutcome) -> Iterator[RuleOutcome]:
     """A failure if two or more clips are ruined in ways that no clip of the baseline is, and they weigh enough.
 
