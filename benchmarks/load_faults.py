@@ -1,6 +1,6 @@
 """How many faults `bench load --metrics` finds when a loopback server plants them in Piper's speech.
 
-    python benchmarks/load_faults.py OUT [--texts 64] [--first 0] [--metrics mistakes] [--aligner MODEL] [--asr MODEL]
+    python benchmarks/load_faults.py OUT [--texts 80] [--first 0] [--metrics mistakes] [--aligner MODEL] [--asr MODEL]
 
 The server answers one request at a time correctly. Of two requests at a time, it spoils one. Piper's noise is on, so
 no two clips of a text are equal, and only the words can show a fault.
@@ -28,6 +28,7 @@ FAULTS = {
     "the other request's whole clip": lambda own, other: other,
     "the last 40% cut off": lambda own, _: own[: round(0.6 * len(own))],
     "0.8 s dropped from the middle": lambda own, _: np.delete(own, len(own) // 3 + np.arange(round(0.8 * RATE))),
+    "1 s sent twice": lambda own, _: np.concatenate([own[: len(own) // 4 + RATE], own[len(own) // 4 :]]),
 }
 
 
@@ -71,7 +72,7 @@ def main(arguments):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("out", type=Path)
-    parser.add_argument("--texts", type=int, default=64, help="An even number.")
+    parser.add_argument("--texts", type=int, default=80, help="An even number.")
     parser.add_argument("--first", type=int, default=0)
     parser.add_argument("--metrics", default="mistakes")
     parser.add_argument("--aligner", default="facebook/wav2vec2-base-960h")

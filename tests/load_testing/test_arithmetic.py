@@ -46,6 +46,34 @@ def breaches(times, *limits):
     return judge_level(level_of(times), load_limits(limits, True, ()), scored=False)["breaches"]
 
 
+def open_loop_breaches(rate, waits):
+    times = [timed((wait,), planned=number / rate) for number, wait in enumerate(waits)]
+    level = level_figures(PlannedLevel("rate", "rate", rate, []), times, [0.001]) | {"cached": False}
+    return level["queue_growth"], judge_level(level, load_limits((), True, ()), scored=False)["breaches"]
+
+
+def queue_waits(rate, service_seconds):
+    """The waits at a server that answers one request at a time, by Lindley's recursion."""
+    waits = [service_seconds[0]]
+    for seconds in service_seconds[1:]:
+        waits.append(max(0, waits[-1] - 1 / rate) + seconds)
+    return waits
+
+
+def test_a_rate_that_the_server_cannot_serve_fails_without_a_limit():
+    growth, breached = open_loop_breaches(8, queue_waits(8, [0.2] * 24))
+    assert 8 / (1 + growth) == pytest.approx(5) and len(breached) == 1
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_server_that_keeps_up_has_no_growing_queue(seed):
+    random = np.random.default_rng(seed)
+    busy = queue_waits(4, random.uniform(0.05, 0.35, 80))
+    filling_up = np.minimum(np.arange(1, 81) / 10, 2) + random.uniform(0, 0.3, 80)
+    for waits in (busy, filling_up, random.uniform(0.5, 6, 80)):
+        assert open_loop_breaches(4, waits) == (None, [])
+
+
 def test_latency_counts_from_the_planned_time():
     times = timed((0.1, 0.5), planned=2.0, sent=2.3)
     assert (times["first_audio_ms"], times["rtf"], times["ended_at"]) == pytest.approx((400, 0.8, 2.8))

@@ -178,6 +178,25 @@ def test_ctrl_c_keeps_the_finished_levels(load, tmp_path):
     test = read_load_test(tmp_path / "load")
     assert test == stop.value.result and (test.status, test.capacity, test.passed) == ("unfinished", 1, False)
     assert len(list((tmp_path / "load").glob("*/*.wav"))) == 4 and (tmp_path / "load/report.html").is_file()
+    with after_warm_up() as server:
+        load(server, "whole", concurrency="1,2")
+    for pair in (("load", "whole"), ("whole", "load")):
+        with pytest.raises(InputError) as refusal:
+            hf_ttseval.bench_compare(*(tmp_path / each for each in pair))
+        assert refusal.value.resource == str(tmp_path / "load")
+
+
+def test_ctrl_c_in_the_first_level_leaves_an_earlier_test_whole(load, tmp_path):
+    def interrupt(stage, *_):
+        if stage.endswith("concurrency-1"):
+            raise KeyboardInterrupt
+
+    with after_warm_up() as server:
+        load(server)
+        before = files_in(tmp_path / "load")
+        with pytest.raises(KeyboardInterrupt):
+            load(server, overwrite=True, progress=interrupt)
+    assert files_in(tmp_path / "load") == before
 
 
 def test_only_an_earlier_tests_own_files_are_replaced(load, tmp_path, loudness):

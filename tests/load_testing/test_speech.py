@@ -76,9 +76,11 @@ def test_a_leak_names_both_requests(load, aligner, leak, metric, model_option): 
         ("dropped", lambda own, _: 0.9 * words(own[:2], own[5:])),
         ("truncated", lambda own, _: words(own)[:-1280]),  # less than a word, from a deterministic server
         ("dropped", lambda own, _: np.delete(words(own), slice(3200, 4480))),
+        ("extra", lambda own, _: 0.9 * words(own[:4], own[2:])),
+        ("extra", lambda own, _: np.concatenate([words(own)[:4480], words(own)[3200:]])),
     ],
 )
-def test_lost_speech_is_found(load, scored, kind, change):
+def test_lost_or_extra_speech_is_found(load, scored, kind, change):
     test, victims = planted(load, change, **scored)
     assert {fault["id"]: fault["kind"] for fault in test.levels[1]["speech"]["faults"]} == dict.fromkeys(victims, kind)
     assert test.capacity == 1
@@ -92,11 +94,36 @@ def test_correct_speech_passes_and_is_compared_with_the_same_texts(load, scored,
     assert names[0] == names[1]
 
 
-def test_a_model_that_always_loses_words_is_not_blamed_on_the_load(load, scored):
-    with batching_server([], lambda batch, _: spoken(words(batch[0]["input"].split()[:-3]))) as server:
-        test = load(server, list=TEXTS, concurrency="1,2", **scored)
-        assert (test.capacity, len(test.levels[0]["speech"]["faults"])) == (2, 4)
-        assert load(server, "limited", list=TEXTS, max="mistakes=5%", **scored).capacity is None
+@pytest.mark.parametrize(
+    ("texts_affected", "change", "capacity"),
+    [
+        (2, lambda own: own[:-3], 2),
+        (3, lambda own: own[:-3], None),
+        (9, lambda own: own + own[-2:], 2),
+    ],
+    ids=["a few lose words", "a third lose words", "all add words"],
+)
+def test_a_fault_that_needs_no_load_is_not_blamed_on_it(load, scored, texts_affected, change, capacity):
+    affected = list(TEXTS.values())[:texts_affected]
+
+    def answer(batch, _):
+        text = batch[0]["input"]
+        return spoken(words(change(text.split()) if text in affected else text.split()))
+
+    with batching_server([], answer) as server:
+        test = load(server, list=TEXTS, concurrency="1,2", requests=9, **scored)
+        assert load(server, "limited", list=TEXTS, requests=9, max="mistakes=5%", **scored).capacity is None
+    assert (test.capacity, [len(level["speech"]["faults"]) for level in test.levels]) == (capacity, [texts_affected, 0])
+    assert [level["passed"] for level in test.levels] == [capacity is not None] * 2
+
+
+def test_a_clip_that_is_too_short_for_its_text_fails_without_any_metric(load):
+    def answer(batch, place):
+        return spoken(say(batch[place]["input"] if len(batch) == 1 or place else "so")[0])
+
+    with batching_server(batches_of([1, 2], 4), answer) as server:
+        test = load(server, list=TEXTS, concurrency="1,2")
+    assert (test.capacity, test.levels[1]["failures"]) == (1, {"too short": 2})
 
 
 def test_a_server_that_says_the_same_thing_for_every_text_has_no_capacity(load, scored):

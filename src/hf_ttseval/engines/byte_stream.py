@@ -15,7 +15,7 @@ from hf_ttseval.audio.containers.common import UNKNOWN_SIZE_FROM
 from hf_ttseval.audio.encoded import NotAudio, read_encoded
 from hf_ttseval.audio.limits import MAX_BYTES
 from hf_ttseval.core.errors import AudioError
-from hf_ttseval.engines.base import Chunk, EngineError, engine_option
+from hf_ttseval.engines.base import Chunk, EngineError, EngineMisconfigured, engine_option
 from hf_ttseval.engines.raw_audio import S16LE, Encoding, check_byte_order, stated_encoding
 from hf_ttseval.engines.server_errors import quote
 
@@ -186,7 +186,7 @@ class ByteStream:
         if size == 0:
             return None
         if not self.rate:
-            raise EngineError(
+            raise EngineMisconfigured(
                 f"the audio is raw PCM of no stated sampling rate. Give {engine_option('sample_rate', 'HZ')}"
             )
         if self.encoding.order_assumed:

@@ -79,7 +79,8 @@ def bench_compare(
         out: An HTML file to write, with the curves of both tests.
 
     Raises:
-        InputError: The tests differ in their lists, their kind of load, streaming, scorers or limits.
+        InputError: The tests differ in their lists, their kind of load, streaming, scorers or limits, or one was
+            interrupted before its capacity was known.
 
     Examples:
         >>> hf_ttseval.bench_compare("load/before", "load/after").capacity  # doctest: +SKIP
@@ -94,12 +95,15 @@ def bench_compare(
         )
         for side, test in zip(_SIDES, (old, new), strict=True)
     }
+    for source, test in zip((before, after), tests.values(), strict=True):
+        _require_known_capacity(source, test)
     capacity = {side: test.capacity for side, test in tests.items()}
     warnings = [f"{side.capitalize()}: {warning}" for side, test in tests.items() for warning in load_warnings(test)]
     if (old.loads, old.seed) != (new.loads, new.seed):
         warnings.append("The tests differ in their levels or seeds, so a level has other texts of the list in each.")
-    if tests["before"].status == UNFINISHED and len(tests["before"].levels) < len(loads):
-        warnings.append("The first test was interrupted, so its capacity may be higher than it shows.")
+    if old.loads != new.loads:
+        shared = join_words([f"{load:g}" for load in loads])
+        warnings.append(f"The capacities count only the levels that both tests planned: {shared}.")
     comparison = LoadComparison(
         passed=(capacity["after"] or -1) >= (capacity["before"] or 0),
         kind=old.kind,
@@ -131,6 +135,14 @@ def _shared_loads(old: LoadTest, new: LoadTest) -> list[float]:
         cause = f"The two load tests differ in their {join_words(differing)}, so they cannot be compared."
         raise InputError(cause, "Run both with the same options.", resource=differing[0])
     return loads
+
+
+def _require_known_capacity(source: PathLike, test: LoadTest) -> None:
+    """Refuse a test that was interrupted before it reached its capacity, or before its speech was scored."""
+    is_open = len(test.levels) < len(test.loads) and all(level["passed"] for level in test.levels)
+    if test.status == UNFINISHED and (is_open or test.metrics):
+        cause = f"The load test in {source} was interrupted, so its capacity is not known."
+        raise InputError(cause, "Run it again to its end.", resource=source)
 
 
 def _shared_limits(old: LoadTest, new: LoadTest, given: Thresholds) -> Sequence[UpperLimit]:

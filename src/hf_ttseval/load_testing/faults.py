@@ -1,7 +1,7 @@
-"""Finding the faults that load causes in single clips: lost speech, and one request's words in another's audio."""
+"""Finding the faults that load causes in single clips: lost or extra speech, and another request's words."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from functools import cache
@@ -15,10 +15,10 @@ from hf_ttseval.scorers.base import Row
 from hf_ttseval.text.edits import align
 from hf_ttseval.text.rules import UNSPACED_LANGUAGES, TextRules, text_rules
 
-TRUNCATED, DROPPED, LEAK = "truncated", "dropped", "leak"
+TRUNCATED, DROPPED, EXTRA, LEAK = "truncated", "dropped", "extra", "leak"
 
-# The fewest words that count as lost. A transcript needs more, because recognisers skip words by themselves.
-_LOST_CONFIRMED, _LOST_TRANSCRIBED = 2, 3
+# The fewest words that count as lost or extra. A transcript needs more, because recognisers also skip and add words.
+_FEWEST_CONFIRMED, _FEWEST_TRANSCRIBED = 2, 3
 # The fewest words in a row that show a leak. One more is needed if the two requests did not overlap in time.
 _LEAKED_WORDS = 3
 # In languages without spaces a token is a character, and a word has about this many.
@@ -26,6 +26,8 @@ _CHARACTERS_PER_WORD = 2
 _CUT_SECONDS, _CUT_PEAK = 0.02, 0.01
 
 Tokens = tuple[str, ...]
+#: A fault as `load.json` stores it: its `kind`, its `start`, and the `words` or `seconds` that it concerns.
+Fault = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -88,15 +90,27 @@ class WordReader:
                 words, said = (), ()
         return [*differences, WordDifference(words, said, at_end=True)] if words or said else differences
 
-    def lost_words(self, differences: Iterable[WordDifference]) -> dict[str, Any] | None:
+    def lost_words(self, differences: Iterable[WordDifference]) -> Fault | None:
         """The longest stretch of the text that the clip lacks, as a fault."""
-        worst = max(differences, key=lambda each: len(each.words) - len(each.said), default=None)
+        worst = self._largest(differences, lambda each: len(each.words) - len(each.said))
         if worst is None:
             return None
-        fewest = self.tokens_per_word * (_LOST_TRANSCRIBED if worst.start is None else _LOST_CONFIRMED)
-        if len(worst.words) - len(worst.said) < fewest:
-            return None
         return {"kind": TRUNCATED if worst.at_end else DROPPED, "start": worst.start, "words": " ".join(worst.words)}
+
+    def extra_words(self, differences: Iterable[WordDifference]) -> Fault | None:
+        """The longest stretch of the clip that the text lacks, such as a chunk that was sent twice, as a fault."""
+        worst = self._largest(differences, lambda each: len(each.said) - len(each.words))
+        return None if worst is None else {"kind": EXTRA, "start": worst.start, "words": " ".join(worst.said)}
+
+    def _largest(
+        self, differences: Iterable[WordDifference], size: Callable[[WordDifference], int]
+    ) -> WordDifference | None:
+        """The largest difference, if it has enough tokens to count."""
+        worst = max(differences, key=size, default=None)
+        if worst is None:
+            return None
+        fewest = self.tokens_per_word * (_FEWEST_TRANSCRIBED if worst.start is None else _FEWEST_CONFIRMED)
+        return worst if size(worst) >= fewest else None
 
 
 @cache
@@ -123,7 +137,7 @@ class LeakFinder:
         differences: Sequence[WordDifference],
         usual: Sequence[WordDifference],
         tokens_per_word: int,
-    ) -> dict[str, Any] | None:
+    ) -> Fault | None:
         """The leak in a clip, as a fault. `usual` holds the differences that the same text has at the lowest load."""
         innocent = [own.text, own.prompt, *(each.said for each in usual)]
         familiar = {phrase for tokens in innocent for phrase in _phrases(tokens, _LEAKED_WORDS)}
@@ -164,7 +178,7 @@ def _longest_shared(first: Tokens, second: Tokens) -> Tokens:
     return first[match.a : match.a + match.size]
 
 
-def cut_from(audio: Audio, baseline: Audio) -> dict[str, Any] | None:
+def cut_from(audio: Audio, baseline: Audio) -> Fault | None:
     """The fault, if a clip is exactly its baseline with one audible stretch cut out.
 
     Only a deterministic server shows this, and then even a chunk that is shorter than a word is found.
@@ -180,6 +194,12 @@ def cut_from(audio: Audio, baseline: Audio) -> dict[str, Any] | None:
     return {"kind": kind, "start": round(start / audio.rate, 2), "seconds": round(missing / audio.rate, 2)}
 
 
+def inserted_into(audio: Audio, baseline: Audio) -> Fault | None:
+    """The fault, if a clip is exactly its baseline with one audible stretch added."""
+    cut = cut_from(baseline, audio)
+    return cut and {**cut, "kind": EXTRA}
+
+
 def _equal_frames(first: np.ndarray, second: np.ndarray) -> int:
     differs = (first != second).any(axis=1)
     return int(differs.argmax()) if differs.any() else len(differs)
@@ -191,5 +211,7 @@ def describe_fault(level: str, fault: Mapping[str, Any]) -> str:
         source = fault["source"]
         origin = source["id"] if source["level"] == level else f"{source['id']} of {source['level']}"
         return f'{fault["id"]} has the words of {origin}{at}: "{fault["words"]}"'
-    lacks = f'"{fault["words"]}"' if fault.get("words") else f"{fault['seconds']:.2f} s of audio"
-    return f"{fault['id']} {'is truncated' if fault['kind'] == TRUNCATED else 'has a gap'}{at}, and lacks {lacks}"
+    speech = f'"{fault["words"]}"' if fault.get("words") else f"{fault['seconds']:.2f} s of audio"
+    if fault["kind"] == EXTRA:
+        return f"{fault['id']} has extra speech{at}: {speech}"
+    return f"{fault['id']} {'is truncated' if fault['kind'] == TRUNCATED else 'has a gap'}{at}, and lacks {speech}"

@@ -7,7 +7,7 @@ from statistics import median
 from typing import Any
 
 from hf_ttseval.audio import Audio
-from hf_ttseval.bench.check.audio import is_too_short, silence_problem
+from hf_ttseval.bench.check.audio import is_too_short, shortest_reading, silence_problem
 from hf_ttseval.bench.figures import ranked_percentiles, request_figures
 from hf_ttseval.bench.limits import (
     DEFAULT_STALL_RATE,
@@ -28,15 +28,23 @@ from hf_ttseval.scorers.metric import Metric
 
 # Repeated texts are taken to come from a cache if they are answered this many times, and this much, faster.
 _CACHE_SPEED_UP, _CACHE_GAIN_MS = 4, 200
+# A queue is growing if the wait rises by this share of the elapsed time, by this much in all, and with this p-value.
+_QUEUE_SLOPE, _QUEUE_RISE_SECONDS, _QUEUE_ALPHA = 0.05, 0.5, 0.001
+_FEWEST_FOR_TREND = 5
 
 #: What `time_request` returns.
 RequestTimes = Mapping[str, Any]
 
 
-def time_request(request: PlannedRequest, exchange: Exchange, stream: bool) -> dict[str, Any]:
-    """A request's outcome and times. Latency counts from the planned send time, so that no queue can hide."""
+def time_request(
+    request: PlannedRequest, exchange: Exchange, stream: bool, shortest_usual: float = 0
+) -> dict[str, Any]:
+    """A request's outcome and times. Latency counts from the planned send time, so that no queue can hide.
+
+    `shortest_usual` is the duration in seconds of the shortest clip that the server gave without load.
+    """
     speech, late_ms = exchange.speech, 1000 * (exchange.sent - exchange.planned)
-    cause, error = _failure(speech)
+    cause, error = _failure(speech, min(shortest_reading(request.case.text), shortest_usual / 2))
     times: dict[str, Any] = {
         "id": request.id,
         "repeated": request.repeated,
@@ -61,7 +69,7 @@ def time_request(request: PlannedRequest, exchange: Exchange, stream: bool) -> d
     }
 
 
-def _failure(speech: Speech) -> tuple[str | None, str | None]:
+def _failure(speech: Speech, fewest_seconds: float) -> tuple[str | None, str | None]:
     """The cause and the message of a request's failure. A reply that is silent or was cut off has failed too."""
     if speech.error:
         kinds = {"busy": speech.busy, "timeout": speech.timed_out, "connection": speech.disconnected}
@@ -70,6 +78,8 @@ def _failure(speech: Speech) -> tuple[str | None, str | None]:
         return "token budget", "the speech was cut off by its token budget"
     if problem := silence_problem(Audio(speech.samples, speech.rate)):
         return "silent", f"the audio {problem}"
+    if speech.seconds < fewest_seconds:
+        return "too short", f"{speech.seconds:.2f} s of audio cannot hold the text"
     return None, None
 
 
@@ -89,10 +99,27 @@ def level_figures(level: PlannedLevel, times: Sequence[RequestTimes], client_del
         "first_errors": {each["cause"]: {"id": each["id"], "error": each["error"]} for each in reversed(failed)},
         "client_delay_ms": ranked_percentiles([1000 * delay for delay in client_delays]),
         "send_delay_ms": ranked_percentiles([1000 * (each["sent_at"] - each["planned_at"]) for each in times]),
+        "queue_growth": _queue_growth(succeeded) if level.kind == RATE else None,
         "repeated": sum(each["repeated"] for each in times),
         "at_once": sum(each["underrun_ms"] is not None and arrived_at_once(each) for each in succeeded),
         "too_short": sum(each["too_short"] for each in succeeded),
     }
+
+
+def _queue_growth(times: Sequence[RequestTimes]) -> float | None:
+    """By how many seconds the wait for first audio grows each second, or None if it is not shown to grow.
+
+    The first quarter of the requests is left out, because the wait also rises while a healthy server fills up.
+    """
+    from scipy.stats import linregress
+
+    settled = times[len(times) // 4 :]
+    if len(settled) < _FEWEST_FOR_TREND:
+        return None
+    planned, waits = [each["planned_at"] for each in settled], [each["first_audio_ms"] / 1000 for each in settled]
+    trend = linregress(planned, waits, alternative="greater")
+    is_large = trend.slope > _QUEUE_SLOPE and trend.slope * (planned[-1] - planned[0]) > _QUEUE_RISE_SECONDS
+    return float(trend.slope) if is_large and trend.pvalue < _QUEUE_ALPHA else None
 
 
 def came_from_cache(times: Sequence[RequestTimes], lowest: Sequence[RequestTimes]) -> bool:
@@ -126,6 +153,9 @@ def judge_level(level: Mapping[str, Any], limits: Sequence[UpperLimit], scored: 
 
 def _breaches(level: Mapping[str, Any], limits: Sequence[UpperLimit], scored: bool) -> Iterator[str]:
     yield from filter(None, (limit.breach(level) for limit in limits))
+    if growth := level.get("queue_growth"):
+        served = level[RATE] / (1 + growth)
+        yield f"its queue keeps growing, because the server answers only about {served:.3g} requests a second"
     if level["cached"]:
         yield "its repeated texts seem to have come from the server's cache, so it needs a longer list"
     if scored:

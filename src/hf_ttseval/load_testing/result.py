@@ -15,7 +15,7 @@ from hf_ttseval.core.result import RecordResult
 from hf_ttseval.core.storage import FileKind, read_document
 from hf_ttseval.core.tables import MISSING, AnnotatedTables, StyledText, Table, TableCell
 from hf_ttseval.core.wording import join_words
-from hf_ttseval.load_testing.faults import DROPPED, LEAK, TRUNCATED, describe_fault
+from hf_ttseval.load_testing.faults import DROPPED, EXTRA, LEAK, TRUNCATED, describe_fault
 from hf_ttseval.load_testing.folder import FOLDERS
 from hf_ttseval.load_testing.levels import find_capacity, judge_level, level_load
 from hf_ttseval.load_testing.plan import CONCURRENCY
@@ -138,6 +138,8 @@ def load_tables(test: LoadTest, redact: Callable[[str], str] = str) -> Annotated
     if untested := ", ".join(f"{load:g}" for load in test.loads[len(test.levels) :]):
         reason = "the server was overloaded" if test.status == OVERLOADED else "the test was interrupted"
         lines.append(StyledText(f"Not tested, because {reason}: {test.kind} {untested}."))
+    if not test.metrics:
+        lines.append(StyledText("The words of the clips were not checked. The metric mistakes or wer checks them."))
     is_bound = test.capacity is not None and all(level["passed"] for level in test.levels)
     capacity = f"{'at least ' if is_bound else ''}{describe_capacity(test.kind, test.capacity)}"
     lines += [StyledText(f"Capacity: {capacity}, within {limits}.", terminal_style="bold"), verdict_line(test.passed)]
@@ -198,14 +200,19 @@ def client_delay(level: Mapping[str, Any]) -> float:
 def _speech_tables(test: LoadTest) -> Iterator[Table]:
     if not (levels := [level for level in test.levels if level["speech"]]):
         return
-    metrics = {name: metric for name, metric in score_metrics(test).items() if metric.shown}
-    kinds = {TRUNCATED: "truncated", DROPPED: "with a gap", LEAK: "with a leak"}
+    metrics = {
+        name: metric
+        for name, metric in score_metrics(test).items()
+        if metric.shown and any(level["scores"][name] is not None for level in levels)
+    }
+    kinds = {TRUNCATED: "truncated", DROPPED: "gap", EXTRA: "extra", LEAK: "leak"}
     rows = []
     for level in levels:
         faults, is_checked = [fault["kind"] for fault in level["speech"]["faults"]], level["speech"]["words_checked"]
         counts = [str(faults.count(kind)) if is_checked or kind in faults else MISSING for kind in kinds]
         rows.append([_load_cell(level), *(each.show(level["scores"][name]) for name, each in metrics.items()), *counts])
-    yield Table("Speech", [test.kind, *(metric.heading for metric in metrics.values()), *kinds.values()], rows)
+    header = [test.kind, *(metric.heading for metric in metrics.values()), *kinds.values()]
+    yield Table("Scores, and clips with each fault", header, rows)
     contrasts: list[list[TableCell]] = [
         [
             _load_cell(level),
@@ -264,7 +271,7 @@ def load_warnings(test: LoadTest) -> Iterator[str]:
         "the words of some clips were not checked, so a leak would be missed. That needs mistakes or wer.": (
             lambda level: level["speech"] and level["speech"]["words_checked"] < succeeded(level)
         ),
-        "some clips lost speech, but the test cannot show that the load is the cause.": (
+        "some clips have lost or extra speech, but the test cannot show that the load is the cause.": (
             lambda level: level["speech"] and level["speech"]["faults"] and not level["speech"]["problems"]
         ),
     }

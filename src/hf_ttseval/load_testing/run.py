@@ -166,20 +166,22 @@ class _LoadRunner:
     scorer: SpeechScorer | None
     scratch: Path
     progress: Progress
+    #: From the warm-up: the time of the quickest request, and the duration of the shortest clip.
     usual_seconds: float = 0
+    shortest_clip: float = 0
 
     def run(self) -> LoadTest:
         warmup = self._warm_up()
         record = self._header(warmup)
-        self.folder.discard_earlier()
-        self._save(record)
         try:
             levels = self._send_levels(record, warmup)
             if self.scorer:
                 self._score(self.scorer, record, warmup, levels)
-        except KeyboardInterrupt:
-            raise LoadTestInterrupted(self._save(record, page=True)) from None
-        except Exception:
+        except (KeyboardInterrupt, Exception) as error:
+            if not record["levels"]:  # there is nothing to save, and an earlier test is still whole
+                raise
+            if isinstance(error, KeyboardInterrupt):
+                raise LoadTestInterrupted(self._save(record, page=True)) from None
             with contextlib.suppress(TTSEvalError):  # on a full disk, the first error is the one to show
                 self._save(record, page=True)
             raise
@@ -187,13 +189,14 @@ class _LoadRunner:
         return self._save(record, page=True)
 
     def _warm_up(self) -> SentLevel:
-        """Stop here if the server cannot be used at all, before any file of an earlier test is deleted."""
+        """Send the warm-up, and stop if the server cannot be used at all."""
         level, timeline = self._send(self.plan.warmup)
         replies = [exchange.speech for exchange in timeline.exchanges]
         if all(each.misconfigured or each.disconnected or each.timed_out for each in replies):
             error = InputError if replies[-1].misconfigured else UnavailableError
             raise error(f"Every warm-up request failed: {replies[-1].error}.", resource=self.session.facts.model)
         self.usual_seconds = min((each.wall_seconds for each in replies if not each.error), default=0)
+        self.shortest_clip = min((each["audio_seconds"] for each in level.times if not each["error"]), default=0)
         return level
 
     def _header(self, warmup: SentLevel) -> dict[str, Any]:
@@ -219,6 +222,8 @@ class _LoadRunner:
         timing_limits = [limit for limit in self.limits if limit.metric.name in TIMING_METRICS]
         for planned in self.plan.levels:
             level, timeline = self._send(planned)
+            if not levels:
+                self.folder.discard_earlier()
             levels.append(level)
             figures = level_figures(planned, level.times, timeline.client_delays)
             # The warm-up may have had all the texts of a short list. Its first request is cold, and so is left out.
@@ -254,7 +259,10 @@ class _LoadRunner:
         }
         sender = LevelSender(self.session, level, [ready[each.case.id] for each in level.requests], self.usual_seconds)
         timeline = sender.send(self.progress)
-        times = [time_request(*each, stream) for each in zip(level.requests, timeline.exchanges, strict=True)]
+        times = [
+            time_request(request, exchange, stream, self.shortest_clip)
+            for request, exchange in zip(level.requests, timeline.exchanges, strict=True)
+        ]
         return SentLevel(level, times), timeline
 
     def _save_audio(self, level: SentLevel, timeline: LevelTimeline) -> None:

@@ -1,6 +1,6 @@
 """Scoring each level's speech, and comparing it with the same texts at the lowest load."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -14,21 +14,17 @@ from hf_ttseval.comparison.verdicts import WORSE, verdicts
 from hf_ttseval.core.arguments import argument
 from hf_ttseval.core.errors import InputError
 from hf_ttseval.core.progress import Progress
-from hf_ttseval.core.wording import pluralise
 from hf_ttseval.generation.folder import clip_name
 from hf_ttseval.lists.case import CaseList
-from hf_ttseval.load_testing.faults import LEAK, LeakFinder, SentText, cut_from, describe_fault, word_reader
+from hf_ttseval.load_testing.faults import LeakFinder, SentText, cut_from, inserted_into, word_reader
 from hf_ttseval.load_testing.folder import LoadFolder
 from hf_ttseval.load_testing.levels import RequestTimes
 from hf_ttseval.load_testing.plan import BASELINE, PlannedLevel, PlannedRequest
+from hf_ttseval.load_testing.speech_rules import LevelFindings, unintelligible
 from hf_ttseval.runs.folder import Run
 from hf_ttseval.runs.jobs import fetch_all
 from hf_ttseval.scorers.choice import Metrics, build_for_list, resolve_options, scoring_language
 from hf_ttseval.scoring.score import score
-from hf_ttseval.stats import ALPHA
-from hf_ttseval.stats.significance import sign_test_p
-
-_WORD_ERROR_RATES, _MOST_WORDS = ("mistakes", "wer"), 0.5
 
 
 @dataclass(frozen=True)
@@ -76,7 +72,7 @@ class SpeechScorer:
         leaks = LeakFinder()
         results: list[dict[str, Any]] = []
         contrasts: list[tuple[dict[str, Any], Contrast]] = []
-        lowest_has_losses = False
+        lowest = LevelFindings(levels[0].plan.name, clips=0)
         for sent in self._sent_texts(warmup).values():
             leaks.add(sent)
         for level in levels:
@@ -96,11 +92,19 @@ class SpeechScorer:
                     for each in level.plan.requests
                 }
                 baseline = self._score(level.plan.requests, clips, folder.run_path(f"{name}-{BASELINE}"), progress)
-            speech = self._find_faults(folder, level, run, baseline, paired, leaks)
-            losses = [fault for fault in speech["faults"] if fault["kind"] != LEAK]
-            lowest_has_losses = lowest_has_losses or (is_lowest and bool(losses))
-            speech["problems"] = list(_problems(name, speech, is_lowest, lowest_has_losses))
-            speech["problems"] += _unintelligible(run)
+            found = self._find_faults(folder, level, run, baseline, paired, leaks)
+            lowest = found if is_lowest else lowest
+            compared = len(paired) if any(run[metric] is not None for metric in run.metrics) else 0
+            problems = [*found.problems(lowest), *unintelligible(run)]
+            if not (is_lowest or compared or found.words_checked):
+                problems.append("its speech could be neither checked nor compared with the lowest load")
+            speech = {
+                "compared": compared,
+                "words_checked": found.words_checked,
+                "faults": found.faults,
+                "contrasts": [],
+                "problems": problems,
+            }
             contrasts += [(speech, each) for each in _compare(level, run, baseline, paired)]
             results.append({"scores": {metric: run[metric] for metric in run.metrics}, "speech": speech})
         self._add_verdicts(contrasts)
@@ -139,27 +143,27 @@ class SpeechScorer:
         baseline: Run | None,
         paired: Mapping[str, Path],
         leaks: LeakFinder,
-    ) -> dict[str, Any]:
-        """A level's faults. Lost words are left out if the same text also loses words at the lowest load."""
+    ) -> LevelFindings:
+        """Each clip has at most one fault: a leak, or else lost speech, or else extra speech."""
         rows, baseline_rows = ({row.id: row for row in each.rows} if each else {} for each in (run, baseline))
-        texts, faults = self._sent_texts(level), []
-        counts = dict.fromkeys(("words_checked", "lost_in_both", "lost_in_baseline_only"), 0)
+        texts, found = self._sent_texts(level), LevelFindings(level.plan.name, len(level.succeeded))
         for request in level.succeeded:
             reader, is_paired = word_reader(self._language(request)), request.id in paired
             differences = reader.differences(rows[request.id])
+            found.words_checked += differences is not None
+            own = differences or []
             usual = (reader.differences(baseline_rows[request.id]) if is_paired else None) or []
-            lost, usually_lost = reader.lost_words(differences or []), reader.lost_words(usual)
-            counts["words_checked"] += differences is not None
-            counts["lost_in_both"] += bool(lost and usually_lost)
-            counts["lost_in_baseline_only"] += bool(usually_lost and not lost)
-            fault = leaks.find(texts[request.id], differences or [], usual, reader.tokens_per_word)
-            if not fault and is_paired:
-                cut = cut_from(load_audio(folder.clip_path(level.plan, request)), load_audio(paired[request.id]))
-                fault = cut and {**(lost or {}), **cut}
-            if fault := fault or (None if usually_lost else lost):
-                faults.append({"id": request.id, **fault})
-        has_scores = any(run[name] is not None for name in run.metrics)
-        return {"compared": len(paired) if has_scores else 0, **counts, "faults": faults, "contrasts": []}
+            if leak := leaks.find(texts[request.id], own, usual, reader.tokens_per_word):
+                found.leaks.append({"id": request.id, **leak})
+                continue
+            cut = inserted = None
+            if is_paired:
+                clips = load_audio(folder.clip_path(level.plan, request)), load_audio(paired[request.id])
+                # If the baseline lacks words, the longer clip is the right one.
+                cut, inserted = cut_from(*clips), None if reader.lost_words(usual) else inserted_into(*clips)
+            if not found.lost.add(request.id, cut, reader.lost_words(own), reader.lost_words(usual)):
+                found.extra.add(request.id, inserted, reader.extra_words(own), reader.extra_words(usual))
+        return found
 
     def _add_verdicts(self, contrasts: Sequence[tuple[dict[str, Any], Contrast]]) -> None:
         """Holm's correction covers all levels and metrics, since any one worse verdict lowers the capacity."""
@@ -185,27 +189,3 @@ def _compare(level: SentLevel, run: Run, baseline: Run | None, paired: Mapping[s
         return []
     systems = restrict_to_cases(open_systems({BASELINE: baseline, level.plan.name: run}), set(ids.values()))
     return compare_systems(systems, metrics=tested, resample="case").comparisons
-
-
-def _unintelligible(run: Run) -> list[str]:
-    """A server that says the wrong thing at every load must not pass for being no worse than its baseline."""
-    return [
-        f"most of its words are wrong ({name} is {run.metrics[name].show(run[name])})"
-        for name in _WORD_ERROR_RATES
-        if name in run.metrics and (run[name] or 0) > _MOST_WORDS
-    ]
-
-
-def _problems(name: str, speech: Mapping[str, Any], is_lowest: bool, lowest_has_losses: bool) -> Iterator[str]:
-    """Why the faults fail a level. A model that loses words without load must lose significantly more under it."""
-    leaked = [fault for fault in speech["faults"] if fault["kind"] == LEAK]
-    cut = [fault for fault in speech["faults"] if "seconds" in fault]
-    lost = [fault for fault in speech["faults"] if fault["kind"] != LEAK]
-    is_usual = lowest_has_losses or speech["lost_in_both"] or speech["lost_in_baseline_only"]
-    is_load = cut or not is_usual or sign_test_p(len(lost), speech["lost_in_baseline_only"]) < ALPHA
-    if leaked:
-        yield f"{pluralise(len(leaked), 'clip')} had another request's words ({describe_fault(name, leaked[0])})"
-    if lost and is_load and not is_lowest:
-        yield f"{pluralise(len(lost), 'clip')} lost speech ({describe_fault(name, (cut or lost)[0])})"
-    if not (is_lowest or speech["compared"] or speech["words_checked"]):
-        yield "its speech could be neither checked nor compared with the lowest load"

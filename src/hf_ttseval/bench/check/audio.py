@@ -14,6 +14,7 @@ from hf_ttseval.bench.summary import RequestResult
 from hf_ttseval.core.arguments import argument
 from hf_ttseval.core.errors import AudioError
 from hf_ttseval.lists.language import language_code
+from hf_ttseval.text.markup import mark_reference
 
 _FASTEST_CHARACTERS_PER_SECOND = 100  # about six times normal English
 _SHORTEST_SECONDS = 0.25
@@ -44,8 +45,13 @@ def check_silence(results: Sequence[RequestResult]) -> CheckVerdict:
     return judge("no clip is silent", failures) if any_readable else not_measured("no WAV could be read")
 
 
+def shortest_reading(text: str) -> float:
+    """The fewest seconds in which a text can be said."""
+    return len(mark_reference(text)) / _FASTEST_CHARACTERS_PER_SECOND
+
+
 def is_too_short(seconds: float, text: str) -> bool:
-    return seconds < max(_SHORTEST_SECONDS, len(text) / _FASTEST_CHARACTERS_PER_SECOND)
+    return seconds < max(_SHORTEST_SECONDS, shortest_reading(text))
 
 
 def silence_problem(audio: Audio) -> str | None:
