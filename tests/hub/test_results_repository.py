@@ -7,10 +7,12 @@ from pathlib import Path
 import pytest
 from support.cards import WORDS, page_of
 from support.layouts import write_layout
+from support.tones import tone
 from support.transcription_server import transcription_server
 
 import hf_ttseval
-from hf_ttseval import InputError, Run, compare, load_run, load_validation, publish, push_lists
+from hf_ttseval import InputError, Run, compare, export_lists, load_run, load_validation, publish, push_lists
+from hf_ttseval.audio import wav_bytes
 from hf_ttseval.lists.sources import DEFAULT_SOURCES
 
 REPO = "lab/results"
@@ -169,4 +171,22 @@ def test_a_namesake_never_replaces_another_list(hub, study):
     with pytest.raises(InputError, match="holds a list called news with other cases"):
         push_lists(other, repo="lab/lists")
     assert hub.repo("lab/lists").files == before
-    assert push_lists(other, repo="lab/lists", name="news").status == "committed"
+    with pytest.raises(InputError, match="news_text"):  # it would keep the earlier list's cases
+        push_lists(other, repo="lab/lists", name="news")
+    other.write_text("".join((study.folder / "news.jsonl").read_text().splitlines(keepends=True)[1:]))
+    assert push_lists(other, repo="lab/lists", name="news", audio_root=study.folder).status == "committed"
+
+
+def test_an_export_replaces_a_namesake_only_by_name_and_never_in_part(tmp_path):
+    (clip := tmp_path / "a.wav").write_bytes(wav_bytes(tone(), 16000))
+    first, second, with_audio = ((tmp_path / folder / "meta.jsonl") for folder in "abc")
+    for file, fields in ((first, {}), (second, {"text": "Two."}), (with_audio, {"prompt_audio": str(clip)})):
+        file.parent.mkdir()
+        file.write_text(json.dumps({"id": "a", "text": "One.", **fields}))
+    out = tmp_path / "lists"
+    assert export_lists(first, out=out) == export_lists(first, out=out) == {"meta": 1}
+    with pytest.raises(InputError, match="other cases"):
+        export_lists(second, out=out)
+    assert export_lists(with_audio, out=out, name="meta") == {"meta": 1, "meta_text": 1}
+    with pytest.raises(InputError, match="meta_text"):
+        export_lists(second, out=out, name="meta")

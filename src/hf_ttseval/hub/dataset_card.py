@@ -119,16 +119,22 @@ class ListEntries:
         text = render("list.md", title=title, cases=cases, configs=configs, licence=licence, credit=credit)
         self.sections[_LIST_SECTION + name] = f"{text}\n{render(named.card)}" if named and named.card else text
 
-    def refuse_to_replace(self, card: Card, location: str) -> None:
-        """Raise if the card has a different list under one of these names. List files often have the same name."""
+    def refuse_to_replace(self, card: Card, location: str, is_named: bool) -> None:
+        """Raise if the card has a different list under one of these names. List files often have the same name.
+
+        If the user chose the name, that list may be replaced, but only if none of its configs would be left behind.
+        """
         sections = marked_blocks(card.body)
         for name, digest in self.digests.items():
-            if (section := sections.get(_LIST_SECTION + name)) and f"`{digest[:16]}`" not in section:
-                raise InputError(
-                    f"{location} holds a list called {name} with other cases.",
-                    f"Choose another {argument('name')}, or replace that list with {argument('name', name)}.",
-                    resource=location,
-                )
+            if not (section := sections.get(_LIST_SECTION + name)) or f"`{digest[:16]}`" in section:
+                continue
+            cause = f"{location} holds a list called {name} with other cases"
+            if left := sorted({name, f"{name}_text"}.intersection(_config_names(card)).difference(self.configs)):
+                cause += f", and its config {left[0]} would not be replaced."
+                raise InputError(cause, f"Choose another {argument('name')}.", resource=location)
+            if not is_named:
+                remedy = f"Choose another {argument('name')}, or replace that list with {argument('name', name)}."
+                raise InputError(f"{cause}.", remedy, resource=location)
 
     def benchmark_file(self, location: str, read: FileReader) -> dict[str, bytes]:
         """`eval.yaml` with these lists' tasks, unless the existing file is not ttseval's."""

@@ -39,7 +39,8 @@ def export_lists(
     """Write lists for `load_dataset(out, name, split="test")`, and return each config's number of rows.
 
     A list gives the config `<name>`, and a list with audio also gives `<name>_text`, without the audio. Other lists
-    in `out` are kept. `eval.yaml` names the lists' tasks for the Hub's leaderboards.
+    in `out` are kept, and a list of the same name with other cases is replaced only if `name` is given. `eval.yaml`
+    names the lists' tasks for the Hub's leaderboards.
 
     Args:
         lists: Names of lists, list files, datasets, or dicts with `id` and `text`.
@@ -60,6 +61,7 @@ def export_lists(
     # The card may hold its owner's text, so the transaction must never remove it, even briefly.
     with output_folder(folder) as locked, locked.transaction(withdraw_last=False) as transaction:
         card = Card.of_file(folder / README)
+        entries.refuse_to_replace(card, str(folder), is_named=bool(name))
         for config in configs:
             if not was_exported(card, config):
                 require_recorded(folder / parquet_path(config), (), "a list")
@@ -113,8 +115,7 @@ def push_lists(
 
     def metadata_files(head: Head, with_benchmark: bool = True) -> Files:
         head.refuse_public("Check that the lists' terms allow that.")
-        if not name:
-            entries.refuse_to_replace(head.card(), repo)
+        entries.refuse_to_replace(head.card(), repo, is_named=bool(name))
         files = entries.card_files(head.card(), repo, head.read)
         return files | entries.benchmark_file(repo, head.read) if with_benchmark else files
 
