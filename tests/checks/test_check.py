@@ -15,6 +15,7 @@ from support.tones import tone
 
 import hf_ttseval
 from hf_ttseval import InputError, Metric, Run, check, compare, load_run
+from hf_ttseval.core.files import sha256_file
 
 
 def damaged(numbers, **values):
@@ -137,6 +138,25 @@ def test_a_long_baseline_with_a_collapse_of_its_own_excuses_one_more(tmp_path):
 def test_one_garbled_clip_may_be_chance_but_is_named(base, tmp_path):
     result = check(make_run(tmp_path / "run", edit=damaged([8], hypothesis="zebra")), base)
     assert result and [each for each in result.warnings if "garbled" in each and "case8" in each]
+
+
+@pytest.mark.parametrize(("ratio", "warned"), [(22050 / 16000, "38% longer"), (0.5, "50% shorter"), (1.1, None)])
+def test_clips_of_another_duration_are_pointed_out(tmp_path, ratio, warned):
+    old, new = (
+        make_run(tmp_path / name, edit=damaged(range(120), audio_seconds=seconds))
+        for name, seconds in (("old", 2), ("new", 2 * ratio))
+    )
+    assert [warned in each for each in check(new, old).warnings] == ([True] if warned else [])
+
+
+def test_clips_that_were_replaced_after_scoring_are_pointed_out(tmp_path):
+    (clip := tmp_path / "a.wav").write_bytes(b"scored")
+    run = make_run(tmp_path / "run", edit=damaged([3], audio=str(clip), audio_sha256=sha256_file(clip)))
+    assert not check(run, min="utmos=2").warnings
+    clip.write_bytes(b"replaced")
+    assert ["case3" in each for each in check(run, min="utmos=2").warnings] == [True]
+    clip.unlink()
+    assert not check(run, min="utmos=2").warnings
 
 
 def test_a_case_margin_makes_one_case_enough(base, tmp_path):

@@ -12,6 +12,7 @@ from hf_ttseval.checks.case_regressions import (
     count_new_flags,
     significant_counts,
 )
+from hf_ttseval.checks.clip_changes import duration_warnings
 from hf_ttseval.checks.limits import MAX_NAMED_CASES
 from hf_ttseval.checks.worsened_cases import WorseCase, check_deterministic, find_worse_cases, is_deterministic
 from hf_ttseval.comparison.breakdown import split_cases
@@ -92,6 +93,7 @@ class BaselineCheck:
         if not pairs:
             self.inconclusive = "every case failed in one of the two runs"
             return
+        self.warnings += duration_warnings(pairs)
 
         prefixes = transcript_prefixes(run, [metric.scorer for metric in metrics])
         scores = [metric for metric in metrics if (metric.shown and not metric.flag) or options.is_named(metric)]

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from hf_ttseval.checks.baseline import BaselineCheck, BaselineOptions
+from hf_ttseval.checks.clip_changes import stale_clip_warnings
 from hf_ttseval.checks.flags import check_flags, flag_warnings, parse_flags
 from hf_ttseval.checks.limits import Limit, check_limit, check_limit_by_group, parse_limits
 from hf_ttseval.checks.result import CheckResult
@@ -149,7 +150,7 @@ def _check_run(
     """One run's outcomes and warnings, and its check against the baseline if there is one."""
     ids = {row.id for row in run.rows}
     absent = [row for row in (baseline.rows if baseline else ()) if row.id not in ids]
-    outcomes, warnings = list(check_completeness(run, rules.allowed, absent)), []
+    outcomes, warnings = list(check_completeness(run, rules.allowed, absent)), list(stale_clip_warnings(run))
     for limit in rules.limits:
         name = limit.threshold.metric.name
         if not _has_value(run, limit):

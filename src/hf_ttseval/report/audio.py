@@ -3,10 +3,8 @@
 import base64
 import contextlib
 import io
-import math
 import os
 from collections.abc import Callable, Iterable, Sequence
-from datetime import datetime
 from functools import cached_property, partial
 from itertools import pairwise
 from pathlib import Path
@@ -28,6 +26,7 @@ from hf_ttseval.core.resources import cache_dir
 from hf_ttseval.report.clips import ClipIndex
 from hf_ttseval.report.columns import voice_column
 from hf_ttseval.report.sharing import SharingPolicy
+from hf_ttseval.runs.clip_files import has_changed, scored_at
 from hf_ttseval.runs.folder import Run
 from hf_ttseval.scorers.base import Row
 
@@ -116,7 +115,7 @@ class ReportAudio:
         cache: bool,
     ) -> None:
         self._rows_by_run = rows_by_run
-        self._scored_at = [_scored_at(run) for run in runs]
+        self._scored_at = [scored_at(run) for run in runs]
         self._page_folder, self._sharing = page_folder.resolve(), sharing
         self._cache = cache_dir() / PREVIEWS if cache else None
         self._sources: dict[_AudioFile, dict[str, Any]] = {}
@@ -256,13 +255,9 @@ class ReportAudio:
         return link | {"private": True} if is_private else link
 
     def _why_absent(self, file: _AudioFile, run: int) -> str | None:
-        """Hashing every linked file would be slow, so only files modified since scoring are hashed, and only once."""
         if (file, run) not in self._absences:
             try:
-                times = (path := Path(file.path)).stat()
-                is_newer = max(times.st_mtime, times.st_ctime) >= self._scored_at[run]
-                has_changed = file.sha256 and is_newer and sha256_file(path) != file.sha256
-                self._absences[file, run] = _CHANGED if has_changed else None
+                self._absences[file, run] = _CHANGED if has_changed(*file, self._scored_at[run]) else None
             except OSError:
                 self._absences[file, run] = _MISSING
         return self._absences[file, run]
@@ -325,13 +320,6 @@ def _timeline_outline(reader: _Reader) -> bytes:
     parts = pairwise([*range(0, bars, _BARS_PER_READ), bars])
     step = reader.seconds / bars
     return "".join(waveform_outline(reader.part(step * a, step * b), b - a) for a, b in parts).encode()
-
-
-def _scored_at(run: Run) -> float:
-    try:
-        return datetime.fromisoformat(run.summary.created or "").timestamp()
-    except ValueError:
-        return -math.inf
 
 
 def _relative_url(folder: str, page_folder: Path) -> str:
