@@ -11,6 +11,7 @@ from hf_ttseval.cli import options
 from hf_ttseval.cli.output import print_json, print_line, print_table
 from hf_ttseval.cli.publish import CreatePr, DryRun, print_outcomes
 from hf_ttseval.core.tables import Table
+from hf_ttseval.core.wording import pluralise
 
 if TYPE_CHECKING:
     from hf_ttseval.lists.describe import ListDescription, NamedListInfo
@@ -90,7 +91,7 @@ def export(
         print_json({"folder": str(out), "configs": configs})
         return
     for config, rows in configs.items():
-        print_line(f"{rows:,} rows: load_dataset({str(out)!r}, {config!r}, split='test')")
+        print_line(f"{pluralise(rows, 'row')}: load_dataset({str(out)!r}, {config!r}, split='test')")
 
 
 def push(

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from hf_ttseval.cli.output import print_line, print_note, print_table
 from hf_ttseval.core.tables import Table
-from hf_ttseval.core.wording import abbreviated_list
+from hf_ttseval.core.wording import abbreviated_list, pluralise
 
 if TYPE_CHECKING:
     from hf_ttseval.comparison.breakdown import GroupScores
@@ -28,14 +28,14 @@ _PRECISION_OUTCOMES = {
 def print_run(run: "Run") -> None:
     from hf_ttseval.runs.copies import copy_warnings
 
-    cases = f"{run['count']} of {run['list']['count']}" if run.partial else run["count"]
+    cases = f"{run['count']} of {run['list']['count']} cases" if run.partial else pluralise(run["count"], "case")
     nulls = {name: run.nulls(name) for name, metric in run.metrics.items() if metric.shown and run.nulls(name)}
     header = ["Metric", "Score", "95% interval", *(["Cases without a value"] if nulls else [])]
     rows = []
     for name, metric in ((name, metric) for name, metric in run.metrics.items() if metric.shown):
         interval = "" if run[name] is None else metric.explain_interval(run.intervals.get(name))
         rows.append([metric.heading, metric.show(run[name]), interval, *([str(nulls.get(name, 0))] if nulls else [])])
-    print_line(f"{run.name}: {cases} cases of {run['list']['name']}, {run['failed']} failed", "bold")
+    print_line(f"{run.name}: {cases} of {run['list']['name']}, {run['failed']} failed", "bold")
     print_table(Table("", header, rows))
     if note := run["bootstrap"]["note"]:
         print_line(note, "dim")
@@ -86,9 +86,9 @@ def _print_flags(run: "Run") -> None:
     for flag, ids in run["flagged"].items():
         share = ""
         if metric := flag_metrics.get(flag):
-            interval = metric.show_interval(run.intervals.get(metric.name))
+            interval = f"; {metric.show_interval(ends)}" if (ends := run.intervals.get(metric.name)) else ""
             judged = run["count"] - run.nulls(metric.name)
-            share = f" in {len(ids)} of {judged} ({metric.show(run[metric.name])}; {interval})"
+            share = f" in {len(ids)} of {judged} ({metric.show(run[metric.name])}{interval})"
         cases = abbreviated_list((_describe_case(rows[case_id], flag) for case_id in ids), _IDS_SHOWN)
         print_line(f"{flag}{share}: {cases}", "yellow")
     for title, value in (("Looked for and not found", 0), ("Not judged", None)):

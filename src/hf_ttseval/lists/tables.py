@@ -126,5 +126,6 @@ def _embed_audio(case: Case, field: str) -> dict[str, Any] | None:
     except AudioError as error:
         raise InputError(
             f"The {field} of the case {case.id} ({clip.path or 'embedded'}) is unusable: {error}.",
-            f"Fix the file, give its folder with {argument('audio_root')}, or leave the audio out.",
+            f"Fix the file, give its folder with {argument('audio_root')}, or leave the audio out with "
+            f"{argument('audio', False, flag='--text-only')}.",
         ) from None

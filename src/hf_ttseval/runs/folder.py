@@ -214,6 +214,8 @@ def _no_run_error(folder: Path) -> InputError:
         series = {name.rstrip("0123456789") for name in inner}
         example = f"{series.pop()}*" if len(series) == 1 < len(inner) else inner[0]
         cause, remedy = "is not a run, but holds some", f"Name those, as in {folder / example}."
+    elif any(folder.glob(f"*/{EVALUATION}")):
+        cause, remedy = "is not a run, but holds evaluations", f"Name those, as in {folder / '*'}."
     elif (folder / UNFINISHED).exists() or (folder / STAGING).exists():
         cause = "is not a finished run: its scoring has not ended"
         remedy = "If that was stopped, run the same command again."
