@@ -86,6 +86,37 @@ def test_lost_or_extra_speech_is_found(load, scored, kind, change):
     assert test.capacity == 1
 
 
+def test_one_new_wrong_word_fails_only_a_deterministic_server(load, scored):
+    def run(out, loaded_level):
+        def answer(batch, place):
+            own = batch[place]["input"].split()
+            if len(batch) == 1:
+                return spoken(words(own))
+            return spoken(loaded_level * words(own if place else ["zebra", *own[1:]]))
+
+        with batching_server(batches_of([1, 2], 4), answer) as server:
+            return load(server, out, list=TEXTS, concurrency="1,2", **scored)
+
+    steady, sampling = run("steady", 1), run("sampling", 0.9)
+    assert [(fault["kind"], fault["said"]) for fault in steady.levels[1]["speech"]["faults"]] == [
+        ("wrong", "zebra")
+    ] * 2
+    assert (steady.capacity, sampling.capacity) == (1, 2) and "zebra" in steady.to_markdown()
+
+
+def test_a_swap_of_texts_that_differ_in_one_word_is_a_leak(load, scored):
+    amounts = ["two", "six", "ten", "forty", "sixty", "nine", "four", "five", "eight"]
+
+    def answer(batch, place):
+        return spoken(0.9 ** len(batch) * words(batch[-1]["input"].split()))
+
+    with batching_server(batches_of([1, 2], 4), answer) as server:
+        texts = {amount: f"your balance is {amount} dollars" for amount in amounts}
+        test = load(server, list=texts, concurrency="1,2", **scored)
+    faults = test.levels[1]["speech"]["faults"]
+    assert [fault["words"] == texts[fault["source"]["id"]] for fault in faults] == [True, True] and test.capacity == 1
+
+
 def test_correct_speech_passes_and_is_compared_with_the_same_texts(load, scored, tmp_path):
     test, _ = planted(load, lambda own, _: 0.9 * words(own), **scored)
     speech = test.levels[1]["speech"]

@@ -15,7 +15,7 @@ from hf_ttseval.scorers.base import Row
 from hf_ttseval.text.edits import align
 from hf_ttseval.text.rules import UNSPACED_LANGUAGES, TextRules, text_rules
 
-TRUNCATED, DROPPED, EXTRA, LEAK = "truncated", "dropped", "extra", "leak"
+TRUNCATED, DROPPED, EXTRA, LEAK, WRONG = "truncated", "dropped", "extra", "leak", "wrong"
 
 # The fewest words that count as lost or extra. A transcript needs more, because recognisers also skip and add words.
 _FEWEST_CONFIRMED, _FEWEST_TRANSCRIBED = 2, 3
@@ -102,6 +102,14 @@ class WordReader:
         worst = self._largest(differences, lambda each: len(each.said) - len(each.words))
         return None if worst is None else {"kind": EXTRA, "start": worst.start, "words": " ".join(worst.said)}
 
+    def new_error(self, differences: Sequence[WordDifference], usual: Sequence[WordDifference]) -> Fault | None:
+        """The first difference that the baseline lacks, as a fault, if the clip has more errors than the baseline."""
+        known = {(each.words, each.said) for each in usual}
+        new = next((each for each in differences if (each.words, each.said) not in known), None)
+        if new is None or _count_errors(differences) <= _count_errors(usual):
+            return None
+        return {"kind": WRONG, "start": new.start, "words": " ".join(new.words), "said": " ".join(new.said)}
+
     def _largest(
         self, differences: Iterable[WordDifference], size: Callable[[WordDifference], int]
     ) -> WordDifference | None:
@@ -111,6 +119,10 @@ class WordReader:
             return None
         fewest = self.tokens_per_word * (_FEWEST_TRANSCRIBED if worst.start is None else _FEWEST_CONFIRMED)
         return worst if size(worst) >= fewest else None
+
+
+def _count_errors(differences: Iterable[WordDifference]) -> int:
+    return sum(max(len(each.words), len(each.said)) for each in differences)
 
 
 @cache
@@ -151,7 +163,10 @@ class LeakFinder:
         ]
         # Texts from one template differ in only a few words, so another's whole text is a leak too.
         said = tuple(token for each in differences for token in each.said)
-        if len(said) >= 2 * tokens_per_word and said != tuple(token for each in usual for token in each.said):
+        is_confirmed = all(each.start is not None for each in differences)
+        if len(said) >= (1 if is_confirmed else 2 * tokens_per_word) and said != tuple(
+            token for each in usual for token in each.said
+        ):
             heard = Counter(own.text) - Counter(token for each in differences for token in each.words) + Counter(said)
             candidates += [
                 (len(other.text), True, other.text, other, differences[0])
@@ -211,6 +226,8 @@ def describe_fault(level: str, fault: Mapping[str, Any]) -> str:
         source = fault["source"]
         origin = source["id"] if source["level"] == level else f"{source['id']} of {source['level']}"
         return f'{fault["id"]} has the words of {origin}{at}: "{fault["words"]}"'
+    if fault["kind"] == WRONG:
+        return f'{fault["id"]} has "{fault["said"]}" in place of "{fault["words"]}"{at}'
     speech = f'"{fault["words"]}"' if fault.get("words") else f"{fault['seconds']:.2f} s of audio"
     if fault["kind"] == EXTRA:
         return f"{fault['id']} has extra speech{at}: {speech}"

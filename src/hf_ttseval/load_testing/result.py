@@ -126,7 +126,7 @@ def describe_capacity(kind: str, capacity: float | None) -> str:
 def load_tables(test: LoadTest, redact: Callable[[str], str] = str) -> AnnotatedTables:
     """`redact` is applied to the server's error messages."""
     tables = [_load_table(test), _latency_table(test), *_speech_tables(test)]
-    limits = join_words(list(map(str, stored_limits(test))))
+    limits = join_words([*map(str, stored_limits(test)), *(["the checks of the speech"] if test.metrics else [])])
     notes = (
         [f"A request stalls if playback waits for over {STALL_MS} ms in all, or if it fails."] if test.stream else []
     )

@@ -21,6 +21,7 @@ from hf_ttseval.load_testing.folder import LoadFolder
 from hf_ttseval.load_testing.levels import RequestTimes
 from hf_ttseval.load_testing.plan import BASELINE, PlannedLevel, PlannedRequest
 from hf_ttseval.load_testing.speech_rules import LevelFindings, unintelligible
+from hf_ttseval.runs.copies import audio_digests
 from hf_ttseval.runs.folder import Run
 from hf_ttseval.runs.jobs import fetch_all
 from hf_ttseval.scorers.choice import Metrics, build_for_list, resolve_options, scoring_language
@@ -144,7 +145,7 @@ class SpeechScorer:
         paired: Mapping[str, Path],
         leaks: LeakFinder,
     ) -> LevelFindings:
-        """Each clip has at most one fault: a leak, or else lost speech, or else extra speech."""
+        """Each clip has at most one fault: a leak, or else lost speech, extra speech or a new word error."""
         rows, baseline_rows = ({row.id: row for row in each.rows} if each else {} for each in (run, baseline))
         texts, found = self._sent_texts(level), LevelFindings(level.plan.name, len(level.succeeded))
         for request in level.succeeded:
@@ -159,10 +160,14 @@ class SpeechScorer:
             cut = inserted = None
             if is_paired:
                 clips = load_audio(folder.clip_path(level.plan, request)), load_audio(paired[request.id])
-                # If the baseline lacks words, the longer clip is the right one.
-                cut, inserted = cut_from(*clips), None if reader.lost_words(usual) else inserted_into(*clips)
-            if not found.lost.add(request.id, cut, reader.lost_words(own), reader.lost_words(usual)):
-                found.extra.add(request.id, inserted, reader.extra_words(own), reader.extra_words(usual))
+                # If the baseline has more word errors, it was cut, and the longer clip is the right one.
+                cut, inserted = cut_from(*clips), None if reader.new_error(usual, own) else inserted_into(*clips)
+            has_fault = found.lost.add(request.id, cut, reader.lost_words(own), reader.lost_words(usual))
+            if has_fault or found.extra.add(request.id, inserted, reader.extra_words(own), reader.extra_words(usual)):
+                continue
+            if is_paired:
+                is_identical = bool(audio_digests(rows[request.id]) & audio_digests(baseline_rows[request.id]))
+                found.add_other(request.id, is_identical, reader.new_error(own, usual))
         return found
 
     def _add_verdicts(self, contrasts: Sequence[tuple[dict[str, Any], Contrast]]) -> None:

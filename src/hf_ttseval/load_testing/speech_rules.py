@@ -49,7 +49,13 @@ class FaultTally:
 
 @dataclass
 class LevelFindings:
-    """What was found in a level's `clips`, of which `words_checked` had their words judged."""
+    """What was found in a level's clips.
+
+    Attributes:
+        words_checked: The number of clips whose words were judged.
+        newly_wrong: The clips that have none of the other faults, but more word errors than their baseline.
+        identical, varied: The number of clips that equal their baseline, and that differ from it harmlessly.
+    """
 
     level: str
     clips: int
@@ -57,10 +63,27 @@ class LevelFindings:
     leaks: list[Fault] = field(default_factory=list)
     lost: FaultTally = field(default_factory=FaultTally)
     extra: FaultTally = field(default_factory=FaultTally)
+    newly_wrong: list[Fault] = field(default_factory=list)
+    identical: int = 0
+    varied: int = 0
 
     @property
     def faults(self) -> list[Fault]:
-        return [*self.leaks, *self.lost.faults, *self.extra.faults]
+        return [*self.leaks, *self.lost.faults, *self.extra.faults, *self._wrong_under_load]
+
+    @property
+    def _wrong_under_load(self) -> list[Fault]:
+        """If most clips equal their baseline, the server does not sample, so a new error cannot be chance."""
+        return self.newly_wrong if self.identical > self.varied else []
+
+    def add_other(self, clip_id: str, is_identical: bool, new_error: Fault | None) -> None:
+        """Count a clip that has a baseline, and no leak, lost speech or extra speech."""
+        if is_identical:
+            self.identical += 1
+        elif new_error:
+            self.newly_wrong.append({"id": clip_id, **new_error})
+        else:
+            self.varied += 1
 
     def problems(self, lowest: "LevelFindings") -> Iterator[str]:
         """Why the faults fail the level. `lowest` holds the findings at the lowest load, and may be these."""
@@ -73,6 +96,8 @@ class LevelFindings:
             yield f"{incomplete} of its {self.clips} clips lack words, which also happens without load"
         if self is not lowest and self.extra.blames_load(lowest.extra):
             yield self._describe(self.extra.faults, "had extra speech")
+        if self._wrong_under_load:
+            yield self._describe(self._wrong_under_load, "had new word errors, though the server is deterministic")
 
     def _describe(self, faults: Sequence[Mapping[str, Any]], problem: str) -> str:
         example = next((fault for fault in faults if "seconds" in fault), faults[0])
