@@ -150,6 +150,7 @@ def test_silence_and_failure_get_the_scores_of_omitting_every_turn(judge, clip):
         ({"voices": {"S1": "a.wav"}}, "S2 has no prompt"),
         ({"voices": {"S1": prompt("A"), "S2": "gone.wav"}}, "prompt of S2"),
         ({"text": "No tags here."}, "does not start with a tag"),
+        ({"text": f"Episode one. {SCRIPT}", "voices": None}, "tags for several speakers"),
     ],
 )
 def test_prompts_are_checked_before_any_model_runs(hum_options, change, cause):  # noqa: F811

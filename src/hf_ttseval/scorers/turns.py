@@ -19,6 +19,7 @@ from hf_ttseval.core.errors import AudioError
 from hf_ttseval.core.options import option
 from hf_ttseval.core.warn_once import warn_once
 from hf_ttseval.lists.case import Case
+from hf_ttseval.lists.script import SPEAKER_TAG, speaker_name
 from hf_ttseval.scorers.base import ClipFacts, Measured, Metric, Row, Sample, Scorer
 from hf_ttseval.scorers.similarity import MIN_EXCERPT_SECONDS
 from hf_ttseval.scorers.speaker_model import SpeakerModel, SpeakerModelOptions
@@ -80,6 +81,12 @@ class TurnsScorer(Scorer):
     def measurement_identity(self, facts: ClipFacts) -> str:
         """The question names the turns that are long enough, and the cosines set only thresholds."""
         return str(self.signature.without(["speaker_cosines", "min_turn_seconds"]))
+
+    def case_problem(self, case: Case) -> str | None:
+        """A script that starts with a title is read as one turn, and would silently go unjudged."""
+        if len(case.speakers) < 2 and len(set(map(speaker_name, SPEAKER_TAG.findall(case.text)))) > 1:
+            return "its text has tags for several speakers, but does not start with one"
+        return None
 
     def fetch(self) -> None:
         self._model.fetch()
