@@ -88,7 +88,7 @@ def changes(source, wave, readers):
     for label, is_same in (("same sex", True), ("other sex", False)):
         others = [each for each in readers if each.speaker != source.speaker and (each.sex == source.sex) == is_same]
         yield from planted_drift.other_voice(wave, rng.choice(others).read(), label, rng)
-    for plant in (planted_drift.gliding_voice, planted_drift.fades):
+    for plant in (planted_drift.gliding_voice, planted_drift.level_changes):
         yield from plant(wave, rng)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from hf_ttseval.audio import MODEL_RATE
 from hf_ttseval.audio.levels import frame_levels, loud_level
 
-FADE_DB, RATE_CHANGE, SEMITONES = 10, 0.25, 4
+LEVEL_DB, RATE_CHANGE, SEMITONES = 10, 0.25, 4
 _RAMP_STEPS = 10
 
 
@@ -57,12 +57,13 @@ def _shapes(seconds: float, rng: random.Random) -> Iterator[tuple[str, list[floa
     yield "gradual over the whole clip", np.linspace(0, seconds, _RAMP_STEPS + 2)[1:].tolist(), ramp
 
 
-def fades(wave: np.ndarray, rng: random.Random) -> Iterator[Planted]:
-    for kind, edges, shares in _shapes(len(wave) / MODEL_RATE, rng):
-        changed = wave.copy()
-        for (start, end), share in zip(pairwise(edges), shares, strict=True):
-            changed[round(start * MODEL_RATE) : round(end * MODEL_RATE)] *= 10 ** (-FADE_DB * share / 20)
-        yield Planted("fades", kind, changed, edges[0], edges[-1])
+def level_changes(wave: np.ndarray, rng: random.Random) -> Iterator[Planted]:
+    for flag, gain in (("fades", -LEVEL_DB), ("gets_louder", LEVEL_DB)):
+        for kind, edges, shares in _shapes(len(wave) / MODEL_RATE, rng):
+            changed = wave.copy()
+            for (start, end), share in zip(pairwise(edges), shares, strict=True):
+                changed[round(start * MODEL_RATE) : round(end * MODEL_RATE)] *= 10 ** (gain * share / 20)
+            yield Planted(flag, kind, changed, edges[0], edges[-1])
 
 
 def rate_changes(wave: np.ndarray, shapes: range, rng: random.Random) -> Iterator[Planted]:

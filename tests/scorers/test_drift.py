@@ -62,7 +62,7 @@ def mark(flag, start, end):
 def test_steady_speech_has_no_drift_and_its_curves_cover_the_clip(judge):
     clip, text, (_, end) = reading(stretch(40))
     row = judge(clip, text)
-    assert row.flags == [] and [row[flag] for flag in FLAGS] == [0] * 4
+    assert row.flags == [] and [row[flag] for flag in FLAGS] == [0] * 5
     assert [row[name] for name in DRIFTS] == pytest.approx([0, 0, 0], abs=0.04)
     points = row["drift_windows"]
     assert (points[0]["start"], points[-1]["end"]) == pytest.approx((0, end), abs=0.1)
@@ -75,6 +75,7 @@ def test_steady_speech_has_no_drift_and_its_curves_cover_the_clip(judge):
     [
         ({}, {"voice": "B"}, "voice_change", "voice_drift", 1),
         ({}, {"gain": -10}, "fades", "loudness_drift", 10),
+        ({"gain": -10}, {}, "gets_louder", "loudness_drift", 10),
         ({"frames": 4}, {"frames": 5}, "slows_down", "rate_drift", 0.2),
         ({"frames": 5}, {"frames": 4}, "speeds_up", "rate_drift", 0.25),
     ],
@@ -85,11 +86,6 @@ def test_a_change_gets_only_its_own_flag_with_its_time_and_size(judge, usual, ch
     assert row.flags == [flag] and marks(row) == [mark(flag, *times[1:3])]
     assert row[name] == pytest.approx(value, rel=0.25) and row[flag] == 1
     assert row.marks[0]["words"].removesuffix(" …") in text.replace(".", "")
-
-
-def test_louder_speech_counts_as_drift_but_does_not_fade(judge):
-    row = judge(*reading(stretch(25, gain=-10), stretch(20))[:2])
-    assert row.flags == [] and row["loudness_drift"] == pytest.approx(10, abs=0.2)
 
 
 def test_pauses_change_neither_the_rate_nor_the_loudness(judge):
@@ -109,7 +105,7 @@ def test_the_prompt_says_which_voice_is_right(judge):
 
 def test_a_short_clip_is_not_judged_unless_it_broke_off(judge):
     (wave, _), text, (_, end) = reading(stretch(12))
-    assert [judge((wave, RATE), text)[name] for name in (*DRIFTS, *FLAGS, "drift_windows")] == [None] * 8
+    assert [judge((wave, RATE), text)[name] for name in (*DRIFTS, *FLAGS, "drift_windows")] == [None] * 9
     assert [judge((wave, RATE), " ".join([text] * 4))[name] for name in DRIFTS] == [1, 1, 60]
     stalled = judge((np.pad(wave, (0, 15 * RATE)), RATE), text)
     assert [stalled[name] for name in DRIFTS] == [1, 1, 60] and marks(stalled) == [mark("fades", end, end + 15)]
@@ -126,7 +122,7 @@ def test_silence_and_a_failed_case_get_the_worst_values(options):
     run = score(
         [(np.zeros(RATE, np.float32), RATE), b"junk"], ["One.", "Two."], metrics="drift", allow_failed=True, **options
     )
-    assert [run[name] for name in (*DRIFTS, *FLAGS)] == [1, 1, 60, 1, 1, 1, 1]
+    assert [run[name] for name in (*DRIFTS, *FLAGS)] == [1, 1, 60, 1, 1, 1, 1, 1]
     assert [[row[name] for name in DRIFTS] for row in run.rows] == [[1, 1, 60]] * 2
 
 

@@ -17,7 +17,13 @@ from hf_ttseval.scorers.speaker_model import SpeakerModel, SpeakerModelOptions
 from hf_ttseval.text.markup import spoken_part
 
 #: The label of each flag.
-FLAGS = {"voice_change": "Voice changes", "speeds_up": "Speeds up", "slows_down": "Slows down", "fades": "Fades"}
+FLAGS = {
+    "voice_change": "Voice changes",
+    "speeds_up": "Speeds up",
+    "slows_down": "Slows down",
+    "fades": "Fades",
+    "gets_louder": "Gets louder",
+}
 
 _MIN_SECONDS = MIN_WINDOWS * WINDOW_SECONDS
 _LONG_TEXT_LETTERS = 600  # twice what the fastest speakers say in `_MIN_SECONDS`

@@ -22,7 +22,7 @@ WORST = {"voice_drift": 1.0, "rate_drift": 1.0, "loudness_drift": 60.0}
 # In natural logarithms of the rate. Real readers often hurry or linger for a sentence or two, so a change must last.
 _RATE_LIMIT = ChangeLimit(base=0.046, deviations=(0.14, 0.2), standard_errors=2.5, shortest=2 * STRETCH)
 _RATE_OUTLIER = 0.4  # a recogniser may write many words for a noise
-_FADE_LIMIT = ChangeLimit(base=5.0, deviations=(0.7, 2.0), standard_errors=3)  # in dB
+_LOUDNESS_LIMIT = ChangeLimit(base=5.0, deviations=(0.7, 2.0), standard_errors=3)  # in dB
 MIN_WINDOWS = 2 * STRETCH
 _WINDOWS_PER_POINT, _WORDS_PER_MARK = 3, 8
 
@@ -100,7 +100,8 @@ class Track:
         levels = self._clip.levels[windows]
         self._curves["loudness"][windows] = gains = changes.from_beginning(levels, STRETCH)
         self._set("loudness_drift", gains)
-        self._flag("fades", [windows[run] for run in changes.rises(-levels, _FADE_LIMIT)])
+        for flag, sign in (("gets_louder", 1), ("fades", -1)):
+            self._flag(flag, [windows[run] for run in changes.rises(sign * levels, _LOUDNESS_LIMIT)])
 
     def _judge_rate(self, windows: np.ndarray) -> None:
         log_rates = changes.without_outliers(self._clip.log_rates[windows], _RATE_OUTLIER)
