@@ -97,6 +97,15 @@ def test_a_failed_clip_stops_the_call_or_gets_the_penalty_score(peaks):
     assert (result["scores"], result["failed"], result["errors"]) == ([1, 0], 1, [None, "no audio file"])
 
 
+@pytest.mark.parametrize("name", ["wer", "utmos", "defects"])
+def test_none_stands_for_a_clip_that_was_not_synthesised(peaks, name):
+    module, inputs = hf_ttseval.load(name), {"predictions": [(LOUD, 16000), None], "references": ["loud", "loud"]}
+    with pytest.raises(InputError, match="allow_failed=True"):
+        module.compute(**inputs)
+    result = module.compute(**inputs, allow_failed=True)
+    assert (result["failed"], result["scores"][1]) == (1, 1)
+
+
 @pytest.mark.parametrize(
     ("name", "inputs", "message"),
     [

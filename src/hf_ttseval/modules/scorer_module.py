@@ -37,7 +37,7 @@ class ScorerModule(Module):
     def _encode(self, inputs: Mapping[str, Any], sampling_rate: int | None) -> dict[str, list[Any]]:
         if "predictions" not in inputs:
             raise InputError(f"{self.scorer} needs predictions: the generated clips.", resource="predictions")
-        return {"predictions": encode_clips(inputs["predictions"], sampling_rate)}
+        return {"predictions": encode_clips(inputs["predictions"], sampling_rate, gaps=True)}
 
     def _score(self, columns: Mapping[str, list[Any]], options: dict[str, Any]) -> dict[str, Any]:
         clips = [decode_clip(stored) for stored in columns["predictions"]]
