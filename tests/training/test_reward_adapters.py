@@ -12,6 +12,7 @@ import torch
 from support.rewards import TEXT, WORDS, say, transcribe
 
 from hf_ttseval import AudioError, InputError, reward
+from hf_ttseval.audio import wav_bytes
 from hf_ttseval.scorers.options import ScorerOptions
 from hf_ttseval.scorers.wer import WerScorer
 from hf_ttseval.training.rewards.adapters import trainer_reward_signatures
@@ -36,6 +37,26 @@ def tokenizer(special):
     made = PreTrainedTokenizerFast(tokenizer_object=words, pad_token="<pad>", eos_token="<eos>")
     made.add_tokens(VOCABULARY[3:], special_tokens=special)
     return made
+
+
+@pytest.mark.parametrize("reused", ["file", "buffer"])
+def test_a_decoder_may_reuse_its_file_or_its_buffer(tmp_path, reused):
+    ids, file = [[3, 4, 4, 4], [3, 4, 5, 6]], tmp_path / "latest.wav"
+    buffer = np.zeros_like(to_audio(ids[0])[0])
+
+    def reusing(each):
+        buffer[:], rate = to_audio(each)
+        file.write_bytes(wav_bytes(buffer, rate))
+        return file if reused == "file" else (buffer, rate)
+
+    function = reward(asr=transcribe)
+    expected = function([to_audio(each) for each in ids], TEXT)
+    assert function.for_trl(reusing)(completion_ids=ids, text=[TEXT] * 2) == expected and expected[0] < expected[1]
+    if reused == "buffer":
+        assert function(map(reusing, ids), TEXT) == expected
+    else:
+        with pytest.raises(InputError, match="written again"):
+            function(map(reusing, ids), TEXT)
 
 
 def test_trls_convention():

@@ -1,5 +1,6 @@
 """`Clip`, which is a path or the bytes of an audio file, and converting every other form of audio to one."""
 
+import contextlib
 import hashlib
 import io
 import os
@@ -14,7 +15,7 @@ import numpy as np
 import soundfile
 
 from hf_ttseval.audio.blocks import BLOCK
-from hf_ttseval.audio.limits import MAX_CHANNELS, MAX_RATE, MIN_RATE
+from hf_ttseval.audio.limits import MAX_BYTES, MAX_CHANNELS, MAX_RATE, MIN_RATE
 from hf_ttseval.core.errors import AudioError, InputError
 from hf_ttseval.core.files import expand_home
 
@@ -110,6 +111,15 @@ def as_clip(value: Any, sampling_rate: int | None = None) -> Clip:
     )
 
 
+def with_content(clip: Clip) -> Clip:
+    """The clip with the bytes that its file has now. A file that is missing or too large to hold stays a path."""
+    if clip.path and clip.data is None:
+        with contextlib.suppress(OSError):
+            if clip.path.is_file() and clip.path.stat().st_size <= MAX_BYTES:
+                return Clip(clip.path, clip.path.read_bytes())
+    return clip
+
+
 def as_clips(
     values: Any, sampling_rate: int | None = None, name: str = "predictions", gaps: bool = False
 ) -> list[Clip]:
@@ -124,12 +134,24 @@ def as_clips(
     ):
         raise InputError(f"{name} must be a list of clips.", "Put a single clip in brackets.", resource=name)
     clips = []
+    digests: dict[Path, str | None] = {}
     for index, value in enumerate(_without_decoding(values)):
         try:
-            clips.append(Clip() if gaps and value is None else as_clip(value, sampling_rate))
+            clips.append(clip := Clip() if gaps and value is None else as_clip(value, sampling_rate))
+            if isinstance(values, Iterator):
+                _refuse_rewritten_file(clip, digests)
         except InputError as error:
             raise InputError(f"{name}[{index}]: {error.cause}", error.remedy, resource=name) from None
     return clips
+
+
+def _refuse_rewritten_file(clip: Clip, digests: dict[Path, str | None]) -> None:
+    """Files are read only when they are scored, so a generator that reuses one path would give its last clip to all."""
+    if clip.path and clip.data is None and digests.setdefault(clip.path, digest := clip_digest(clip)) != digest:
+        raise InputError(
+            f"{clip.path} was written again, so an earlier clip is lost.",
+            "Give each clip its own file, or give its samples.",
+        )
 
 
 def _without_decoding(values: Any) -> Iterable[Any]:

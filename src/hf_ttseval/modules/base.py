@@ -12,7 +12,7 @@ import datasets
 import evaluate
 
 from hf_ttseval.audio import Clip, as_clips
-from hf_ttseval.audio.limits import MAX_BYTES
+from hf_ttseval.audio.clip import with_content
 from hf_ttseval.core.errors import InputError, unknown_name
 from hf_ttseval.core.version import __version__
 from hf_ttseval.lists.records import check_text
@@ -47,12 +47,8 @@ def decode_clip(stored: Mapping[str, Any]) -> Clip:
 
 
 def _with_file_content(stored: Any) -> Any:
-    """A stored clip with the bytes of its file. A file that is missing or too large to hold stays a path."""
-    if isinstance(stored, dict) and stored["path"] and stored["bytes"] is None:
-        with contextlib.suppress(OSError):
-            if (path := Path(stored["path"])).is_file() and path.stat().st_size <= MAX_BYTES:
-                return {**stored, "bytes": path.read_bytes()}
-    return stored
+    """A stored value, with the bytes of its file if it is a clip."""
+    return {**stored, "bytes": with_content(decode_clip(stored)).data} if isinstance(stored, dict) else stored
 
 
 def read_texts(inputs: Mapping[str, Any], name: str) -> list[str]:

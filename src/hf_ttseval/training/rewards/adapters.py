@@ -6,6 +6,7 @@ from functools import partial
 from statistics import fmean
 from typing import Any
 
+from hf_ttseval.audio.clip import Clip, as_clip, with_content
 from hf_ttseval.core.errors import AudioError, InputError
 from hf_ttseval.core.signature import Signature
 
@@ -34,11 +35,13 @@ class _Adapter:
             for each in self.reward.explain(clips, rows, sampling_rate=self._rate)
         ]
 
-    def _decode(self, completion: Any, row: dict[str, Any]) -> Any:
+    def _decode(self, completion: Any, row: dict[str, Any]) -> Clip | None:
+        """The completion's clip, as a copy, because `to_audio` may reuse its buffer or its file for the next one."""
         try:
-            return self._to_audio(completion, row) if self._with_row else self._to_audio(completion)
+            audio = self._to_audio(completion, row) if self._with_row else self._to_audio(completion)
         except AudioError:
             return None
+        return None if audio is None else with_content(as_clip(audio, self._rate))
 
 
 class TrlReward(_Adapter):

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from hf_ttseval.audio import Clip
+from hf_ttseval.audio import Clip, as_clips
 from hf_ttseval.audio.batch import is_batch, split_rate
 from hf_ttseval.core.errors import InputError
 from hf_ttseval.lists.case import Case, CaseList
@@ -31,7 +31,7 @@ def read_batch(audio: Any, cases: Any, rate: int | None, lengths: Any) -> tuple[
             raise InputError("A reward takes a batch shaped (clips, samples).", "Put a single clip in brackets.")
         audio = _trim_padding(audio, lengths)
     elif not hasattr(audio, "__len__"):
-        audio = list(audio)
+        audio = as_clips(audio, rate, "audio", gaps=True) if lengths is None else list(audio)
     rows = _read_rows(cases, list(audio.keys() if hasattr(audio, "keys") else range(len(audio))))
     placeholders = [Case(row["id"], "") for row in rows]
     if hasattr(audio, "keys") and len({case.id for case in placeholders}) < len(placeholders):
