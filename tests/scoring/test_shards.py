@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 import soundfile
 from hypothesis import given
@@ -5,7 +7,7 @@ from hypothesis import strategies as st
 from support.tones import tone
 
 import hf_ttseval
-from hf_ttseval import load_run
+from hf_ttseval import InputError, load_run
 from hf_ttseval.runs.sources import CaseSubset
 
 
@@ -44,6 +46,29 @@ def test_unlike_shards_are_refused(ttseval, command, tmp_path, second, message):
     ttseval(*command(*second, out="b"))
     outcome = ttseval("merge", tmp_path / "a", tmp_path / "b", "--out", tmp_path / "merged")
     assert outcome.status == 2 and message in outcome.err and not (tmp_path / "merged").exists()
+
+
+def test_a_shard_that_is_left_from_other_audio_is_refused(tones, tmp_path, loudness):
+    audio = shutil.copytree(tones / "wavs", tmp_path / "audio")
+
+    def score_shard(number):
+        return hf_ttseval.score(audio, tones / "list.jsonl", metrics="loudness", shard=f"{number}/2")
+
+    def replace_clips(level):
+        for clip in audio.glob("*.wav"):
+            soundfile.write(clip, tone(level=level), 16000)
+
+    earlier = score_shard(1)
+    replace_clips(0.1)
+    first, second = score_shard(1), score_shard(2)
+    with pytest.raises(InputError, match="replaced"):
+        hf_ttseval.merge([earlier, second])
+    replace_clips(0.2)  # after both were scored
+    assert hf_ttseval.merge([first, second])["count"] == 12
+    for checkpoint, shard in enumerate((first, second)):
+        shard.summary["generation"] = {"engine": "mine", "options": {"checkpoint": checkpoint}}
+    with pytest.raises(InputError, match="generation's options"):
+        hf_ttseval.merge([first, second])
 
 
 def test_a_gap_is_refused(ttseval, command, tmp_path):

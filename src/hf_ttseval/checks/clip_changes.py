@@ -1,13 +1,11 @@
 """Warnings about changes to a run's clips that its scores do not show."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from statistics import median
 
 from hf_ttseval.comparison.completeness import RowPair
-from hf_ttseval.runs.clip_files import has_changed, scored_at
+from hf_ttseval.runs.clip_files import changed_ids
 from hf_ttseval.runs.folder import Run
-from hf_ttseval.scorers.base import Row
 
 # 22,050 Hz samples that are labelled 24,000 Hz change by less, but two voices may differ by as much.
 _DURATION_RATIO = 1.2
@@ -15,14 +13,7 @@ _DURATION_RATIO = 1.2
 
 def stale_clip_warnings(run: Run) -> Iterator[str]:
     """A warning if clips were replaced after they were scored, as when a later `score` into the same folder failed."""
-    since = scored_at(run)
-
-    def is_stale(row: Row) -> bool:
-        with suppress(OSError):  # a run is often checked without its audio
-            return bool(row.get("audio")) and has_changed(row["audio"], row.get("audio_sha256"), since)
-        return False
-
-    if ids := [row["id"] for row in run.rows if is_stale(row)]:
+    if ids := changed_ids(run):
         yield (
             f"{len(ids)} of the run's clips have changed since it was scored (first: {ids[0]}). "
             "This check is of the earlier clips; to check the present ones, score them again."

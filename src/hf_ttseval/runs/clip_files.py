@@ -1,6 +1,7 @@
 """Whether the audio file that a run names is still the one that was scored."""
 
 import math
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
@@ -24,3 +25,13 @@ def has_changed(path: str, sha256: str | None, since: float) -> bool:
     """
     times = Path(path).stat()
     return bool(sha256) and max(times.st_mtime, times.st_ctime) >= since and sha256_file(Path(path)) != sha256
+
+
+def changed_ids(run: Run) -> list[str]:
+    """The ids of the cases whose clip was replaced after it was scored. A run is often read without its audio."""
+    since, ids = scored_at(run), []
+    for row in run.rows:
+        with suppress(OSError):
+            if row.get("audio") and has_changed(row["audio"], row.get("audio_sha256"), since):
+                ids.append(row["id"])
+    return ids

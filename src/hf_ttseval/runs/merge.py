@@ -9,6 +9,7 @@ from hf_ttseval.core.errors import InputError
 from hf_ttseval.core.files import sha256_json
 from hf_ttseval.core.signature import GIVEN, Signature
 from hf_ttseval.core.wording import abbreviated_list
+from hf_ttseval.runs.clip_files import changed_ids
 from hf_ttseval.runs.folder import Run
 from hf_ttseval.runs.generation_record import merged_generation
 from hf_ttseval.runs.records import OptionsInfo
@@ -17,6 +18,7 @@ from hf_ttseval.runs.summary import DATA_PLACEHOLDER, aggregate
 from hf_ttseval.scorers.registry import scorer_class
 
 _SAME_IN_ALL = ("ground_truth", "limit", "milestone", "meta")
+_ENGINE_SETTINGS = ("engine", "options", "seed", "stream")
 
 
 def merge_runs(shards: Sequence[Run]) -> Run:
@@ -64,6 +66,7 @@ def order_shards(shards: Sequence[Run], may_differ: Collection[str] = ()) -> lis
     for run in shards:
         _check_same_run(shards[0], run, may_differ)
     _check_complete(shards)
+    _check_same_audio(shards)
     cases = sorted((row.id, row.text) for run in shards for row in run.rows)
     if not shards[0].summary.limit and sha256_json(cases) != shards[0]["list"].get("digest"):
         raise InputError("Together the shards do not hold the list's cases.", "Was the list reordered between them?")
@@ -87,6 +90,11 @@ def _check_same_run(first: Run, run: Run, may_differ: Collection[str]) -> None:
         for key in _SAME_IN_ALL
         if first.summary.get(key) != run.summary.get(key)
     ]
+    engines = [shard.summary.generation or {} for shard in (first, run)]
+    if all("engine" in each for each in engines):
+        differences += [
+            f"the generation's {key}" for key in _ENGINE_SETTINGS if engines[0].get(key) != engines[1].get(key)
+        ]
     if first.summary.audio_dir != run.summary.audio_dir:
         differences.append(
             f"audio: {first.summary.audio_dir} against {run.summary.audio_dir} (all must read it at one path)"
@@ -101,6 +109,19 @@ def _check_same_run(first: Run, run: Run, may_differ: Collection[str]) -> None:
     if differences:
         raise InputError(
             f"{first.name} and {run.name} are not shards of one run. They differ in {'; '.join(differences)}."
+        )
+
+
+def _check_same_audio(shards: Sequence[Run]) -> None:
+    """Refuse shards of which only some are of the folder's present clips, as when one is left from a checkpoint."""
+    stale = [(run, ids) for run in shards if (ids := changed_ids(run))]
+    if 0 < len(stale) < len(shards):
+        run, ids = stale[0]
+        raise InputError(
+            f"{len(ids)} of the clips of {run.name} have been replaced since it was scored (first: {ids[0]}), "
+            "so the shards may be of different systems.",
+            "Score that shard again.",
+            resource=run.folder,
         )
 
 
