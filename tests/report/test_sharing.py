@@ -102,7 +102,7 @@ def test_every_command_embeds_them_on_request_but_never_a_credential(ttseval, ow
 def test_an_evaluation_embeds_them_on_request_also_when_its_lists_were_scored_before(ttseval, own_list, tmp_path):
     suite = {"name": "own", "lists": [{"list": "list.jsonl", "metrics": ["faults"]}]}
     (tmp_path / "suite.json").write_text(json.dumps(suite))
-    for out, asks in (("first", False), ("first", True), ("second", True)):
+    for out, asks in (("first", False), ("first", True), ("second", True), ("second", False)):
         arguments = ("--suite", tmp_path / "suite.json", "--audio", tmp_path / "made", "--out", tmp_path / out)
         outcome = ttseval("evaluate", *arguments, *(["--embed-private"] if asks else []))
         assert outcome.status == 0, outcome.err

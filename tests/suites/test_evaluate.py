@@ -225,6 +225,23 @@ def test_only_adds_to_the_same_command_and_says_what_another_leaves_out(here, ca
     assert "does not make runs/two, runs/three" in caplog.text and Path("amy/runs/two/summary.json").is_file()
 
 
+@pytest.mark.parametrize(
+    ("change", "lists"),
+    [("nothing", ["one", "two"]), ("checkpoint", ["two"]), ("overwrite", ["two"])],
+)
+def test_only_never_mixes_two_checkpoints_in_one_evaluation(here, ttseval, change, lists):
+    for name in ("old.pt", "new.pt"):
+        Path(name).write_text(name)
+    assert ttseval(*COMMAND, "--option", "checkpoint=old.pt", "--only", "one").status == 0
+    flags = ["--option", f"checkpoint={'new' if change == 'checkpoint' else 'old'}.pt"]
+    assert ttseval(*COMMAND, *flags, "--only", "two", *["--overwrite"] * (change == "overwrite")).status == 0
+    assert list(load_evaluation("amy").runs) == lists and Path("amy/runs/one/summary.json").is_file()
+    assert any(
+        "part of the suite" in each
+        for each in hf_ttseval.check("amy", max_case="loudness=9", min_case="loudness=0").warnings
+    )
+
+
 def test_a_lists_language_and_name_reach_the_engine_and_the_table(here):
     edit_suite(lists=[{"list": "one.jsonl", "name": "eins", "lang": "German", "limit": 1}])
     assert evaluate().runs["eins"]["list"]["name"] == "eins" and logged()[1:] == ["This is one, case 0. de"]

@@ -123,6 +123,8 @@ def check(
     )
 
     warnings += [warning for limit in limits for warning in limit.warnings()]
+    if isinstance(subject, Evaluation) and "--only" in subject.record.command:
+        warnings.append(f"The evaluation covers only a part of the suite {subject.record.suite.name}.")
     outcomes, inconclusive = list(_check_unfinished_lists(subject, baseline_runs, allow_partial)), []
     worse: list[WorseCase] = []
     for name, each in runs.items():

@@ -1,7 +1,6 @@
 """`evaluate_suite`, the function behind `ttseval evaluate`. The name `evaluate` belongs to Hugging Face's library."""
 
 import contextlib
-import logging
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -31,6 +30,7 @@ from hf_ttseval.runs.ray_cluster import choose_measurer
 from hf_ttseval.scorers.choice import Metrics, split_names
 from hf_ttseval.scorers.options import ScorerKeywords, ScorerOptions
 from hf_ttseval.suites.definition import Suite, load_suite
+from hf_ttseval.suites.earlier import add_earlier_lists, default_system_name
 from hf_ttseval.suites.folder import TABLE, EvaluationFolder, earlier_record
 from hf_ttseval.suites.overrides import SuiteEntry, apply_overrides, override_options
 from hf_ttseval.suites.plan import EvaluationPlan, make_plan
@@ -38,8 +38,6 @@ from hf_ttseval.suites.stages import EvaluationStages, refuse_stale_audio
 from hf_ttseval.suites.steps import EvaluationSettings, make_steps
 from hf_ttseval.tables import ScoreTable, table
 from hf_ttseval.tables.result import TABLE_FILE
-
-logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, repr=False)
@@ -270,7 +268,7 @@ def _run_job(
     earlier = earlier_record(settings.out)
     require_replaceable(settings.out / TABLE, TABLE_FILE)
     if settings.has_system and not settings.system:
-        settings = replace(settings, system=_default_system_name(settings, earlier))
+        settings = replace(settings, system=default_system_name(settings, earlier))
     steps = make_steps(job.entries, settings)
     record = EvaluationRecord(
         system=settings.system or REAL,
@@ -280,7 +278,7 @@ def _run_job(
         created=timestamp(),
         ttseval_version=__version__,
     )
-    _add_earlier_lists(record, earlier, job.suite)
+    add_earlier_lists(record, earlier, job.suite, settings, session)
     folder = EvaluationFolder(settings, record, earlier)
     if dry_run and session and not settings.generation.overwrite:
         refuse_stale_audio(steps, session, settings.reuses_audio)
@@ -290,34 +288,6 @@ def _run_job(
         return SuiteResult(record, settings.out, plan, None)
     EvaluationStages(steps, folder, settings, progress).run(session)
     return SuiteResult(record, settings.out, plan, _save_table(Evaluation(record, settings.out), validation))
-
-
-def _default_system_name(settings: EvaluationSettings, earlier: EvaluationRecord | None) -> str:
-    """The folder's name. A folder that was moved or copied keeps its earlier name, unless its runs are replaced."""
-    if earlier and not settings.replaces_runs:
-        had_default_name = earlier.system != REAL and not Evaluation(earlier, settings.out).is_named
-        if had_default_name:
-            return earlier.system
-    return settings.out.resolve().name
-
-
-def _add_earlier_lists(record: EvaluationRecord, earlier: EvaluationRecord | None, suite: Suite) -> None:
-    """Add the lists that the same command finished with another `only`, and make the recorded command cover them."""
-    requested, order = {part.name for part in record.parts}, [entry.name for entry in suite.entries]
-    earlier_parts = earlier.parts if earlier else []
-    if earlier and (earlier.suite, _without_only(earlier.command)) == (record.suite, record.command):
-        parts = [*record.parts, *(part for part in earlier_parts if part.name in set(order) - requested)]
-        record.parts = sorted(parts, key=lambda part: (part.real, order.index(part.name)))
-    covered = list(dict.fromkeys(part.name for part in record.parts))
-    if len(covered) < len(order):
-        record.command = [*record.command, "--only", ",".join(covered)]
-    folders = {part.folder for part in record.parts}
-    if left_out := ", ".join(part.folder for part in earlier_parts if part.digest and part.folder not in folders):
-        logger.warning("This command does not make %s, which will stay on disk and out of the table.", left_out)
-
-
-def _without_only(command: list[str]) -> list[str]:
-    return command[:-2] if command[-2:-1] == ["--only"] else command
 
 
 def _save_table(evaluation: Evaluation, gates: Validation | None) -> ScoreTable | None:

@@ -148,8 +148,8 @@ class EvaluationStages:
         if self._folder.is_up_to_date(prepared):
             logger.info("%s is already scored.", step.part.title)
             self._folder.mark_reused(step)
-            if self._settings.embed_private:
-                add_report(load_run(step.folder), self._settings.cache, embed_private=True)
+            # The earlier report may have been written with another choice of what to embed.
+            add_report(load_run(step.folder), self._settings.cache, embed_private=self._settings.embed_private)
             return
         fingerprint, progress = prepared.fingerprint(), self._step_progress(step)
         # `_download` has already refused every run that may not be replaced.
