@@ -228,3 +228,10 @@ def test_the_language_that_is_scored_is_also_the_one_that_is_synthesised(models)
     options = {"metric": "loudness", "metrics": "loudness,wer", "transcripts": transcripts, "lang": "de", "out": "race"}
     hf_ttseval.select(engine=engine, checkpoints=write_checkpoints(models, [0.1, 0.5]), list=cases(4), **options)
     assert told == {"de"}
+
+
+def test_a_checkpoint_that_gets_a_longer_name_in_a_later_race_counts_once(tmp_path):
+    first, second = write_checkpoints(tmp_path / "a", [0.2, 0.4]), write_checkpoints(tmp_path / "b", [0.3])
+    assert race(first).candidates == 2
+    extended = race([*first, *second])
+    assert (extended.best, extended.candidates) == ("a-step-2", 3)

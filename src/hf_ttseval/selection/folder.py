@@ -1,6 +1,6 @@
 """The folder that `select` writes: `selection.json`, the winner's run, and a race's audio and runs."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
@@ -71,9 +71,11 @@ class SelectionFolder:
         save_with_report(_add_meta(run, meta), self.winner, overwrite=True, embed_private=self._embed_private)
         return replace(selection, winner_folder=self.winner)
 
-    def raced_names(self) -> list[str]:
-        """The checkpoints that have clips in the folder, from this race or an earlier one."""
-        return [name for name in (self._race or {}).get("stamps", {}) if self._has_clips(name, test=False)]
+    def earlier_names(self, present: Collection[str]) -> list[str]:
+        """The checkpoints of earlier races that have clips in the folder, except those `present` under any name."""
+        stamps = (self._race or {}).get("stamps", {})
+        known = {stamps.get(name) for name in present}
+        return [name for name, stamp in stamps.items() if stamp not in known and self._has_clips(name, test=False)]
 
     def tested_names(self) -> list[str]:
         """The checkpoints that have clips of the test half in the folder."""

@@ -135,11 +135,9 @@ class _Race:
             name, cause = next(iter(halving.excluded.items()))
             raise InputError(f"None of the {len(self.checkpoints)} checkpoints gave any audio. {name}: {cause}")
         # Earlier checkpoints still count, or racing only the finalists again would hide how many were tried.
-        earlier = {
-            name: "The checkpoint was only in an earlier race in this folder."
-            for name in self.folder.raced_names()
-            if name not in self.checkpoints
-        }
+        earlier = dict.fromkeys(
+            self.folder.earlier_names(self.checkpoints), "The checkpoint was only in an earlier race in this folder."
+        )
         excluded = {**halving.excluded, **earlier}
         selection = build_selection(halving.runs, excluded, self.rules, len(sizes), resample, self.generation.seed)
         if len(sizes) > 1 and sizes[0] < _FEW_CASES:
