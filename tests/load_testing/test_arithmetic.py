@@ -74,6 +74,20 @@ def test_a_server_that_keeps_up_has_no_growing_queue(seed):
         assert open_loop_breaches(4, waits) == (None, [])
 
 
+@pytest.mark.parametrize(
+    ("text", "longest_usual", "cause"),
+    [
+        ("word " * 30, 5, "too short"),
+        ("word " * 30, 1, None),  # a stub that always sends one second
+        ("word " * 15, 5, None),
+        (f"[{'softly ' * 30}] Yes.", 5, None),
+    ],
+)
+def test_a_second_of_audio_fails_only_if_it_cannot_hold_its_text(text, longest_usual, cause):
+    exchange = Exchange(Speech(SECOND[:, None], RATE, 0.1, [(0.1, RATE)]), 0, 0)
+    assert time_request(PlannedRequest("a", Case("a", text)), exchange, True, longest_usual)["cause"] == cause
+
+
 def test_latency_counts_from_the_planned_time():
     times = timed((0.1, 0.5), planned=2.0, sent=2.3)
     assert (times["first_audio_ms"], times["rtf"], times["ended_at"]) == pytest.approx((400, 0.8, 2.8))
@@ -160,6 +174,7 @@ def test_the_capacity_ends_at_the_first_level_that_fails(passes, capacity):
 def test_repeats_that_are_far_faster_than_new_texts_came_from_a_cache():
     lowest = [timed((0.4, 0.5))] * 3
     assert came_from_cache([timed((0.01, 0.02), repeated=True)], lowest)
+    assert came_from_cache([timed((0.01, 0.45), repeated=True)], lowest)  # only its start is early
     assert not came_from_cache([timed((0.2, 0.3), repeated=True)], lowest)
     assert not came_from_cache([timed((0.01, 0.02))], lowest)
     assert not judge_level(level_of(lowest) | {"cached": True}, [], scored=False)["passed"]

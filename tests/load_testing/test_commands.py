@@ -36,6 +36,16 @@ def test_the_exit_status_says_whether_the_limits_held(command, ttseval, tmp_path
     assert "bench compare" in ttseval("bench", "diff", "before", "after").err
 
 
+def test_a_failure_at_a_level_that_only_the_second_test_has_is_a_fall(load, tmp_path):
+    with with_slots(4, [2, 4], 4) as server:
+        load(server, "before", concurrency="2,4", max="first_audio_p50=600s")
+    with with_slots(2, [2, 3], 6) as server:
+        load(server, "after", concurrency="2,3", requests=6, max="first_audio_p50=600s")
+    comparison = bench_compare(tmp_path / "before", tmp_path / "after", out=tmp_path / "both.html")
+    assert (comparison.passed, comparison.capacity) == (False, {"before": 4, "after": 2})
+    assert [level["load"] for level in comparison.levels] == [2, 3, 4] and "concurrency 3" in comparison.to_markdown()
+
+
 def test_tests_that_measured_different_things_are_not_compared(load, tmp_path):
     with scripted_server(lambda _: spoken()) as server:
         load(server, "first")

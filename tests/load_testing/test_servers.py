@@ -1,5 +1,6 @@
 """Load tests of mock servers whose capacity, stalls and failures are known."""
 
+import io
 import itertools
 import json
 import threading
@@ -7,6 +8,7 @@ import time
 from collections import deque
 
 import pytest
+import soundfile
 from support.load_server import (
     BUSY,
     DONE,
@@ -84,6 +86,18 @@ def test_a_stream_that_withholds_its_second_chunk_stalls(load, monkeypatch):
     assert (test.levels[0]["stall_rate"], test.levels[0]["failed"], test.capacity) == (0.25, 0, None)
     other_limit = judged(test, load_limits("first_audio_max=1000s", stream=True, scores=()))
     assert [any("stalled" in line for line in load_warnings(each)) for each in (test, other_limit)] == [False, True]
+
+
+def test_a_compressed_stream_is_refused_because_it_cannot_be_timed(load, monkeypatch):
+    file = io.BytesIO()
+    soundfile.write(file, tone(1.0), 16000, format="FLAC")
+    monkeypatch.setattr(recorded_reply.RecordedReply, "arrival_span", 0.0)
+    with scripted_server(lambda _: Reply(file.getvalue(), "audio/flac")) as server:
+        assert load(server, "at-once").passed
+        monkeypatch.setattr(recorded_reply.RecordedReply, "arrival_span", 0.5)
+        assert load(server, "whole", stream=False).passed
+        with pytest.raises(InputError, match="compressed"):
+            load(server)
 
 
 def test_failures_are_counted_by_cause(load):

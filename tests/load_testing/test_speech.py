@@ -148,6 +148,19 @@ def test_a_fault_that_needs_no_load_is_not_blamed_on_it(load, scored, texts_affe
     assert [level["passed"] for level in test.levels] == [capacity is not None] * 2
 
 
+def test_a_server_that_stays_broken_after_the_load_is_not_excused_by_its_baseline(load, scored):
+    count = itertools.count()
+
+    def answer(batch, _):
+        own = batch[0]["input"].split()
+        return spoken(words(own if next(count) < 1 + 9 else own + own[-2:]))
+
+    texts = {f"{name}{end}": f"{text} {end}" for name, text in TEXTS.items() for end in ("today", "again", "there")}
+    with batching_server([], answer) as server:
+        test = load(server, list=texts, concurrency="1,2", requests=9, **scored)
+    assert (test.capacity, test.levels[1]["speech"]["faults"]) == (1, [])
+
+
 def test_a_clip_that_is_too_short_for_its_text_fails_without_any_metric(load):
     def answer(batch, place):
         return spoken(say(batch[place]["input"] if len(batch) == 1 or place else "so")[0])

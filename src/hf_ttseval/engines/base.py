@@ -87,6 +87,10 @@ class Chunk:
     rate: int = 0
 
 
+class CompressedFile(Chunk):
+    """Audio such as MP3, which is decoded only at its end, however early its first bytes came."""
+
+
 @dataclass(frozen=True)
 class Ending:
     """How the synthesis of a request ended. It may follow the chunks, and is not counted as an event.

@@ -15,7 +15,7 @@ from hf_ttseval.audio.containers.common import UNKNOWN_SIZE_FROM
 from hf_ttseval.audio.encoded import NotAudio, read_encoded
 from hf_ttseval.audio.limits import MAX_BYTES
 from hf_ttseval.core.errors import AudioError
-from hf_ttseval.engines.base import Chunk, EngineError, EngineMisconfigured, engine_option
+from hf_ttseval.engines.base import Chunk, CompressedFile, EngineError, EngineMisconfigured, engine_option
 from hf_ttseval.engines.raw_audio import S16LE, Encoding, check_byte_order, stated_encoding
 from hf_ttseval.engines.server_errors import quote
 
@@ -124,7 +124,8 @@ class ByteStream:
 
     def _decode_whole_file(self) -> Chunk:
         try:
-            return decode_chunk(bytes(self._buffer))
+            chunk = decode_chunk(bytes(self._buffer))
+            return CompressedFile(chunk.samples, chunk.rate)
         except NotAudio:
             raise self._encoding_error or EngineError(
                 f"the reply is not audio in a supported format; it begins {bytes(self._buffer[:40])!r}. "

@@ -33,6 +33,11 @@ class RecordedReply:
         """Whether the request is known to have failed before its reply is decoded."""
         return self.error is not None or self._response is None or self._response.status_code != 200
 
+    @property
+    def arrival_span(self) -> float:
+        """The seconds from the first bytes of the body to the last. It is known only until the replay begins."""
+        return self._reads[-1][0] - self._reads[0][0] if self._reads else 0
+
     def receive(self, send: Callable[[], requests.Response], timeout: float, cancelled: threading.Event) -> None:
         """Send the request, and read until the reply ends, takes over `timeout` seconds or is cancelled."""
         self.started, size = time.perf_counter(), 0

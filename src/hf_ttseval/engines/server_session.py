@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
+from hf_ttseval.core.arguments import argument
 from hf_ttseval.core.errors import InputError, TTSEvalError
 from hf_ttseval.core.redaction import hide_credentials, query_settings
 from hf_ttseval.engines.base import EngineTimeout, Request
@@ -15,6 +16,9 @@ from hf_ttseval.engines.registry import SERVER_KINDS, EngineFacts, load_engine, 
 from hf_ttseval.engines.server import NO_PROXY, ServerEngine
 from hf_ttseval.engines.session import Session
 from hf_ttseval.engines.speech import Speech, run_request
+
+# A reply that arrives within this time is too quick to have stalled.
+_AT_ONCE_SECONDS = 0.1
 
 
 class ServerSession(Session):
@@ -59,7 +63,14 @@ class ServerSession(Session):
         """What `synthesise` would have returned for a recorded reply, with the times at which its bytes arrived."""
         if self._timeout and reply.seconds >= self._timeout:
             return Speech(wall_seconds=reply.seconds, error=str(EngineTimeout(self._timeout)), timed_out=True)
+        is_gradual = self.stream and reply.arrival_span > _AT_ONCE_SECONDS
         speech = run_request(self._engine.replaying(reply), request, self.stream, lambda: None, clock=reply.clock)
+        if is_gradual and speech.compressed and not speech.error:
+            error = (
+                "the server streams compressed audio, such as MP3, whose first audio and stalls cannot be timed. "
+                f"Have it send PCM or WAV, or time whole replies with {argument('stream', False)}"
+            )
+            return Speech(wall_seconds=reply.seconds, error=error, misconfigured=True)
         speech.wall_seconds, speech.error = reply.seconds, speech.error and self._without_credentials(speech.error)
         return self._finish(speech, request, self.stream)
 

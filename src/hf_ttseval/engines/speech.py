@@ -15,6 +15,7 @@ from hf_ttseval.core.errors import TTSEvalError, one_line_error
 from hf_ttseval.core.wording import pluralise
 from hf_ttseval.engines.base import (
     Chunk,
+    CompressedFile,
     Ending,
     Engine,
     EngineBusy,
@@ -40,6 +41,7 @@ class Speech:
         misconfigured: Whether the request failed because an option or an API key is missing or wrong.
         timed_out: Whether the request failed because it took longer than the timeout.
         disconnected: Whether the request failed because the connection to the server did.
+        compressed: Whether the audio could be decoded only at its end, so that `events` does not show its arrival.
     """
 
     samples: np.ndarray = field(default_factory=lambda: np.zeros((0, 1), np.float32))
@@ -53,6 +55,7 @@ class Speech:
     misconfigured: bool = False
     timed_out: bool = False
     disconnected: bool = False
+    compressed: bool = False
 
     @property
     def seconds(self) -> float:
@@ -95,6 +98,7 @@ def run_request(
                 if parts and (event.rate, samples.shape[1]) != (speech.rate, parts[0].shape[1]):
                     raise EngineError("the sampling rate or the number of channels changed between chunks")
                 speech.rate, frames = int(event.rate), frames + len(samples)
+                speech.compressed = isinstance(event, CompressedFile)
                 parts.append(samples)
                 if frames > stop_after * speech.rate:
                     break

@@ -41,13 +41,13 @@ class LoadComparison(RecordResult):
 
     _file_kind = FileKind("load-comparison", "a comparison of load tests", suffixes=(".json", ".md"))
 
-    #: Whether the second test has a capacity, and it is no lower than the first's.
+    #: Whether the second test has a capacity, and fails at no load that the first carried.
     passed: bool
     #: `concurrency` or `rate`.
     kind: str
     #: The limits by which both tests were judged.
     limits: list[str]
-    #: The capacity `before` and `after`, over the levels that both tests planned.
+    #: The capacity `before` and `after`, each over its own test's levels.
     capacity: dict[str, float | None]
     #: Each level's `load`, and its figures `before` and `after`. A side that did not reach the level is None.
     levels: list[dict[str, Any]]
@@ -70,7 +70,7 @@ class LoadComparison(RecordResult):
 def bench_compare(
     before: PathLike, after: PathLike, *, max: Thresholds = (), out: PathLike | None = None
 ) -> LoadComparison:
-    """Compare two load tests at the levels that both planned. The comparison fails if the capacity has fallen.
+    """Compare two load tests, level by level. The comparison fails if the capacity has fallen.
 
     Args:
         before: The folder of `bench_load` from before a change, or its `load.json`.
@@ -87,14 +87,9 @@ def bench_compare(
         {'before': 8, 'after': 16}
     """
     old, new = read_load_test(before), read_load_test(after)
-    loads = _shared_loads(old, new)
+    _require_same_settings(old, new)
     limits = _shared_limits(old, new, max)
-    tests = {
-        side: judged(
-            {**test, "loads": loads, "levels": [each for each in test.levels if level_load(each) in loads]}, limits
-        )
-        for side, test in zip(_SIDES, (old, new), strict=True)
-    }
+    tests = {side: judged(test, limits) for side, test in zip(_SIDES, (old, new), strict=True)}
     for source, test in zip((before, after), tests.values(), strict=True):
         _require_known_capacity(source, test)
     capacity = {side: test.capacity for side, test in tests.items()}
@@ -102,10 +97,11 @@ def bench_compare(
     if (old.loads, old.seed) != (new.loads, new.seed):
         warnings.append("The tests differ in their levels or seeds, so a level has other texts of the list in each.")
     if old.loads != new.loads:
-        shared = join_words([f"{load:g}" for load in loads])
-        warnings.append(f"The capacities count only the levels that both tests planned: {shared}.")
+        warnings.append("The capacity counts as fallen only if the second test fails at a load that the first carried.")
+    failed_loads = [level_load(level) for level in tests["after"].levels if not level["passed"]]
+    loads = sorted({*old.loads, *new.loads})
     comparison = LoadComparison(
-        passed=(capacity["after"] or -1) >= (capacity["before"] or 0),
+        passed=capacity["after"] is not None and all(load > (capacity["before"] or 0) for load in failed_loads),
         kind=old.kind,
         limits=list(map(str, limits)),
         capacity=capacity,
@@ -117,8 +113,8 @@ def bench_compare(
     return comparison
 
 
-def _shared_loads(old: LoadTest, new: LoadTest) -> list[float]:
-    """The levels that both tests planned. Tests that measured different things are refused."""
+def _require_same_settings(old: LoadTest, new: LoadTest) -> None:
+    """Refuse tests that measured different things, or that share no level."""
     settings = [
         {
             "lists": test.list_info["digest"],
@@ -128,13 +124,12 @@ def _shared_loads(old: LoadTest, new: LoadTest) -> list[float]:
         }
         for test in (old, new)
     ]
-    loads = [load for load in old.loads if load in new.loads]
-    if differing := [name for name in settings[0] if settings[0][name] != settings[1][name]] or (
-        [] if loads else ["levels"]
-    ):
+    differing = [name for name in settings[0] if settings[0][name] != settings[1][name]]
+    if not differing and set(old.loads).isdisjoint(new.loads):
+        differing = ["levels"]
+    if differing:
         cause = f"The two load tests differ in their {join_words(differing)}, so they cannot be compared."
         raise InputError(cause, "Run both with the same options.", resource=differing[0])
-    return loads
 
 
 def _require_known_capacity(source: PathLike, test: LoadTest) -> None:

@@ -36,15 +36,14 @@ _FEWEST_FOR_TREND = 5
 RequestTimes = Mapping[str, Any]
 
 
-def time_request(
-    request: PlannedRequest, exchange: Exchange, stream: bool, shortest_usual: float = 0
-) -> dict[str, Any]:
+def time_request(request: PlannedRequest, exchange: Exchange, stream: bool, longest_usual: float = 0) -> dict[str, Any]:
     """A request's outcome and times. Latency counts from the planned send time, so that no queue can hide.
 
-    `shortest_usual` is the duration in seconds of the shortest clip that the server gave without load.
+    `longest_usual` is the duration in seconds of the longest clip that the server gave without load. A stub that
+    always sends one short clip can then still be load-tested.
     """
     speech, late_ms = exchange.speech, 1000 * (exchange.sent - exchange.planned)
-    cause, error = _failure(speech, min(shortest_reading(request.case.text), shortest_usual / 2))
+    cause, error = _failure(speech, min(shortest_reading(request.case.text), longest_usual / 2))
     times: dict[str, Any] = {
         "id": request.id,
         "repeated": request.repeated,
@@ -128,8 +127,16 @@ def came_from_cache(times: Sequence[RequestTimes], lowest: Sequence[RequestTimes
     fresh = [each for each in lowest if not each["repeated"] and not each["error"]]
     if not repeats or not fresh:
         return False
-    rtf, wall = ([median(each[key] for each in group) for group in (repeats, fresh)] for key in ("rtf", "wall_ms"))
-    return _CACHE_SPEED_UP * rtf[0] < rtf[1] and wall[0] + _CACHE_GAIN_MS < wall[1]
+
+    def is_far_faster(relative: str, absolute: str) -> bool:
+        (new_ratio, ratio), (new_ms, ms) = (
+            [median(each[key] for each in group) for group in (fresh, repeats)] for key in (relative, absolute)
+        )
+        return bool(_CACHE_SPEED_UP * ratio < new_ratio and ms + _CACHE_GAIN_MS < new_ms)
+
+    # A cached stream may be played back at the usual pace, so that only its start is early.
+    is_streamed = all(each["underrun_ms"] is not None for each in fresh)
+    return is_far_faster("rtf", "wall_ms") or (is_streamed and is_far_faster("first_audio_ms", "first_audio_ms"))
 
 
 def load_limits(given: Thresholds, stream: bool, scores: Iterable[Metric]) -> list[UpperLimit]:

@@ -18,7 +18,7 @@ from hf_ttseval.core.wording import join_words
 from hf_ttseval.load_testing.faults import DROPPED, EXTRA, LEAK, TRUNCATED, describe_fault
 from hf_ttseval.load_testing.folder import FOLDERS
 from hf_ttseval.load_testing.levels import find_capacity, judge_level, level_load
-from hf_ttseval.load_testing.plan import CONCURRENCY
+from hf_ttseval.load_testing.plan import CONCURRENCY, RATE
 from hf_ttseval.scorers.metric import Metric
 
 FORMAT = 1
@@ -28,6 +28,7 @@ CLIENT_DELAY_MS = 10
 
 _MOST_FAULTS_SHOWN = 5
 _QUEUEING_MS = 1000
+_TREND_SECONDS = 10
 
 
 class LoadTest(RecordResult):
@@ -256,7 +257,7 @@ def load_warnings(test: LoadTest) -> Iterator[str]:
             lambda level: level["repeated"]
         ),
         "the replies were so quick that fewer requests were in flight than planned.": (
-            lambda level: level["peak_in_flight"] < (level[CONCURRENCY] or 0)
+            lambda level: not level["failed"] and level["peak_in_flight"] < (level[CONCURRENCY] or 0)
         ),
         f"most streams arrived all at once, so they could not stall. {advice}": (
             lambda level: not limits_latency and 2 * level["at_once"] > succeeded(level)
@@ -266,6 +267,14 @@ def load_warnings(test: LoadTest) -> Iterator[str]:
         ),
         f"over {DEFAULT_STALL_RATE:.0%} of the streams stalled, and no limit covers that. Set {STALL_RATE}=1%.": (
             lambda level: STALL_RATE not in test.limits and level["stalled"] > DEFAULT_STALL_RATE * level["requests"]
+        ),
+        f"the requests arrived for under {_TREND_SECONDS} s, too briefly to show whether the server keeps up.": (
+            lambda level: level[RATE] and level["requests"] / level[RATE] < _TREND_SECONDS
+        ),
+        "most clips never became audible.": (
+            lambda level: (
+                not level["failed"] and level["first_audio_ms"]["p50"] and not level["first_audible_ms"]["p50"]
+            )
         ),
         "some clips are too short to hold their texts.": lambda level: level["too_short"] and not level["speech"],
         "the words of some clips were not checked, so a leak would be missed. That needs mistakes or wer.": (

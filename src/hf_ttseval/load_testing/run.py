@@ -166,9 +166,10 @@ class _LoadRunner:
     scorer: SpeechScorer | None
     scratch: Path
     progress: Progress
-    #: From the warm-up: the time of the quickest request, and the duration of the shortest clip.
+    #: The time of the warm-up's quickest request.
     usual_seconds: float = 0
-    shortest_clip: float = 0
+    #: The duration of the longest clip of the warm-up and the lowest level.
+    longest_clip: float = 0
 
     def run(self) -> LoadTest:
         warmup = self._warm_up()
@@ -196,8 +197,11 @@ class _LoadRunner:
             error = InputError if replies[-1].misconfigured else UnavailableError
             raise error(f"Every warm-up request failed: {replies[-1].error}.", resource=self.session.facts.model)
         self.usual_seconds = min((each.wall_seconds for each in replies if not each.error), default=0)
-        self.shortest_clip = min((each["audio_seconds"] for each in level.times if not each["error"]), default=0)
+        self._note_longest_clip(level)
         return level
+
+    def _note_longest_clip(self, level: SentLevel) -> None:
+        self.longest_clip = max(self.longest_clip, *(each.get("audio_seconds", 0) for each in level.times))
 
     def _header(self, warmup: SentLevel) -> dict[str, Any]:
         return {
@@ -224,6 +228,7 @@ class _LoadRunner:
             level, timeline = self._send(planned)
             if not levels:
                 self.folder.discard_earlier()
+                self._note_longest_clip(level)
             levels.append(level)
             figures = level_figures(planned, level.times, timeline.client_delays)
             # The warm-up may have had all the texts of a short list. Its first request is cold, and so is left out.
@@ -260,7 +265,7 @@ class _LoadRunner:
         sender = LevelSender(self.session, level, [ready[each.case.id] for each in level.requests], self.usual_seconds)
         timeline = sender.send(self.progress)
         times = [
-            time_request(request, exchange, stream, self.shortest_clip)
+            time_request(request, exchange, stream, self.longest_clip)
             for request, exchange in zip(level.requests, timeline.exchanges, strict=True)
         ]
         return SentLevel(level, times), timeline

@@ -153,6 +153,7 @@ class SpeechScorer:
             differences = reader.differences(rows[request.id])
             found.words_checked += differences is not None
             own = differences or []
+            found.with_errors += bool(own)
             usual = (reader.differences(baseline_rows[request.id]) if is_paired else None) or []
             if leak := leaks.find(texts[request.id], own, usual, reader.tokens_per_word):
                 found.leaks.append({"id": request.id, **leak})

@@ -13,6 +13,7 @@ from hf_ttseval.stats.significance import sign_test_p
 _WORD_ERROR_RATES, _MAX_ERROR_RATE = ("mistakes", "wer"), 0.5
 # More clips than this with lost speech fail a level at any load.
 _MAX_INCOMPLETE_SHARE, _MAX_INCOMPLETE_CLIPS = 0.2, 2
+_UNPAIRED_ALPHA = 0.001
 
 
 @dataclass
@@ -53,6 +54,7 @@ class LevelFindings:
 
     Attributes:
         words_checked: The number of clips whose words were judged.
+        with_errors: The number of those that have any word error.
         newly_wrong: The clips that have none of the other faults, but more word errors than their baseline.
         identical, varied: The number of clips that equal their baseline, and that differ from it harmlessly.
     """
@@ -60,6 +62,7 @@ class LevelFindings:
     level: str
     clips: int
     words_checked: int = 0
+    with_errors: int = 0
     leaks: list[Fault] = field(default_factory=list)
     lost: FaultTally = field(default_factory=FaultTally)
     extra: FaultTally = field(default_factory=FaultTally)
@@ -98,6 +101,18 @@ class LevelFindings:
             yield self._describe(self.extra.faults, "had extra speech")
         if self._wrong_under_load:
             yield self._describe(self._wrong_under_load, "had new word errors, though the server is deterministic")
+        if self._has_more_errors_than(lowest):
+            yield (
+                f"{self.with_errors} of {self.words_checked} clips have word errors, "
+                f"against {lowest.with_errors} of {lowest.words_checked} before the load"
+            )
+
+    def _has_more_errors_than(self, lowest: "LevelFindings") -> bool:
+        """The baselines are sent last, so they would excuse a server that stays broken after it was loaded."""
+        from scipy.stats import fisher_exact
+
+        counts = [[each.with_errors, each.words_checked - each.with_errors] for each in (self, lowest)]
+        return bool(fisher_exact(counts, alternative="greater").pvalue < _UNPAIRED_ALPHA)
 
     def _describe(self, faults: Sequence[Mapping[str, Any]], problem: str) -> str:
         example = next((fault for fault in faults if "seconds" in fault), faults[0])

@@ -1,5 +1,6 @@
 """The checks that read the WAVs: whether they match the summary, are not silent, and contain the text."""
 
+import re
 import shutil
 import subprocess
 from collections.abc import Iterator, Sequence
@@ -14,12 +15,12 @@ from hf_ttseval.bench.summary import RequestResult
 from hf_ttseval.core.arguments import argument
 from hf_ttseval.core.errors import AudioError
 from hf_ttseval.lists.language import language_code
-from hf_ttseval.text.markup import mark_reference
 
 _FASTEST_CHARACTERS_PER_SECOND = 100  # about six times normal English
 _SHORTEST_SECONDS = 0.25
 _LONGEST_PAUSE_SECONDS = 2
 _FFPROBE_SECONDS = 60
+_BRACKETED = re.compile(r"\[[^][]*\]|\([^()]*\)|<[^<>]*>")
 
 
 def check_audio(results: Sequence[RequestResult]) -> CheckVerdict:
@@ -46,8 +47,8 @@ def check_silence(results: Sequence[RequestResult]) -> CheckVerdict:
 
 
 def shortest_reading(text: str) -> float:
-    """The fewest seconds in which a text can be said."""
-    return len(mark_reference(text)) / _FASTEST_CHARACTERS_PER_SECOND
+    """The fewest seconds in which a text can be said. Anything in brackets may be markup or a direction."""
+    return len(_BRACKETED.sub("", text)) / _FASTEST_CHARACTERS_PER_SECOND
 
 
 def is_too_short(seconds: float, text: str) -> bool:
