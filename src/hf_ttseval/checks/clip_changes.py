@@ -7,7 +7,7 @@ from hf_ttseval.comparison.completeness import RowPair
 from hf_ttseval.runs.clip_files import changed_ids
 from hf_ttseval.runs.folder import Run
 
-# 22,050 Hz samples that are labelled 24,000 Hz change by less, but two voices may differ by as much.
+# Two voices often differ by less than this, so a smaller error, such as 22,050 Hz for 24,000 Hz, goes unnoticed.
 _DURATION_RATIO = 1.2
 
 

@@ -29,8 +29,8 @@ def _is_same_system(settings: EvaluationSettings, session: Session | None, part:
     """Whether a list of an earlier call is of this call's system. Recorded commands hide paths, so they cannot say."""
     if part.real:
         return True
-    if settings.generation.overwrite:
-        return False
+    if settings.generation.overwrite and not (session and session.identify().verifiable):
+        return False  # it announces a new checkpoint, and nothing else would show one
     meta = stored_document(settings.out / part.folder / SUMMARY).get("meta")
     if meta not in (None, as_json(settings.run_meta)):
         return False
