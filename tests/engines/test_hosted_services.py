@@ -119,7 +119,6 @@ def cartesia_error_event(status, code):
         ("gemini", [GEMINI_CHUNK, json.dumps(INTERNAL, indent=2).encode()], "it broke"),
         ("gemini", {"candidates": [{"content": {"parts": [{"text": "Hi!"}]}, "finishReason": "STOP"}]}, "no audio"),
         ("gemini", gemini_reply(SAMPLES, "STOP", "image/png"), "image/png"),
-        ("gemini", gemini_reply(SAMPLES, "STOP", "audio/l16"), "no stated sampling rate"),
         ("gemini", gemini_reply(wav_file(SAMPLES, 24000)[:-500], "STOP", "audio/wav"), "short of its WAV header"),
         ("cartesia", [CARTESIA_CHUNK], "without its done event"),
         ("cartesia", [CARTESIA_CHUNK, cartesia_error_event(500, None), CARTESIA_DONE], "it broke"),
@@ -134,6 +133,13 @@ def test_a_truncated_or_blocked_reply_leaves_no_clip(server, dialect, body, caus
     server.replies.append(Reply(body, "application/octet-stream"))
     record = generate(engine(server, dialect), [CASE], tmp_path, stream=not isinstance(body, dict))
     assert cause in record["cases"]["a"]["error"] and not list(tmp_path.glob("*.wav"))
+
+
+def test_raw_audio_of_no_stated_rate_stops_the_job_at_its_first_case(server, tmp_path):
+    server.replies.append(Reply(gemini_reply(SAMPLES, "STOP", "audio/l16"), "application/octet-stream"))
+    with pytest.raises(InputError, match="no stated sampling rate"):
+        generate(engine(server, "gemini"), [CASE], tmp_path)
+    assert not list(tmp_path.glob("*.wav"))
 
 
 def gemini_limit(quota):
