@@ -7,7 +7,7 @@ from hf_ttseval.checks.case_regressions import MetricChanges
 from hf_ttseval.comparison.completeness import RowPair
 from hf_ttseval.comparison.outcome import RuleOutcome, count_cases, failed_outcome
 from hf_ttseval.core.arguments import argument
-from hf_ttseval.runs.copies import audio_digests
+from hf_ttseval.runs.copies import is_same_clip
 from hf_ttseval.runs.records import describe_mark, mistake_marks
 from hf_ttseval.runs.summary import has_failed, row_flags
 from hf_ttseval.scorers.base import Metric, Row
@@ -67,10 +67,6 @@ def find_worse_cases(
             words = None if has_failed(new) else _new_mistakes(old, new) or _word_difference(old, new, prefixes)
             found.append(WorseCase(new["id"], new["text"], scores, gained, ", ".join([*gained, *score_changes]), words))
     return sorted(found, key=lambda case: (not case.word_difference, not case.flags, -size.get(case.id, 0), case.id))
-
-
-def is_same_clip(old: Row, new: Row) -> bool:
-    return bool(audio_digests(old) & audio_digests(new))
 
 
 def is_deterministic(pairs: Sequence[RowPair], worse: Sequence[WorseCase]) -> bool:

@@ -21,7 +21,7 @@ from hf_ttseval.load_testing.folder import LoadFolder
 from hf_ttseval.load_testing.levels import RequestTimes
 from hf_ttseval.load_testing.plan import BASELINE, PlannedLevel, PlannedRequest
 from hf_ttseval.load_testing.speech_rules import LevelFindings, unintelligible
-from hf_ttseval.runs.copies import audio_digests
+from hf_ttseval.runs.copies import is_same_clip
 from hf_ttseval.runs.folder import Run
 from hf_ttseval.runs.jobs import fetch_all
 from hf_ttseval.scorers.choice import Metrics, build_for_list, resolve_options, scoring_language
@@ -167,7 +167,7 @@ class SpeechScorer:
             if has_fault or found.extra.add(request.id, inserted, reader.extra_words(own), reader.extra_words(usual)):
                 continue
             if is_paired:
-                is_identical = bool(audio_digests(rows[request.id]) & audio_digests(baseline_rows[request.id]))
+                is_identical = is_same_clip(rows[request.id], baseline_rows[request.id])
                 found.add_other(request.id, is_identical, reader.new_error(own, usual))
         return found
 

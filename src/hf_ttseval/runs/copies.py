@@ -19,6 +19,11 @@ def audio_digests(row: Mapping[str, Any], role: Literal["audio", "prompt", "targ
     return {digest for column in (f"{role}_sha256", f"{role}_samples_sha256") if (digest := row.get(column))}
 
 
+def is_same_clip(one: Mapping[str, Any], other: Mapping[str, Any]) -> bool:
+    """Whether the clips of two rows have the same file or the same samples."""
+    return bool(audio_digests(one) & audio_digests(other))
+
+
 def copied_ids(run: Run) -> list[str]:
     """The ids of the cases whose clip is their real recording. A ground-truth run has none."""
     if run.summary.ground_truth:
